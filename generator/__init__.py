@@ -1,0 +1,35 @@
+"""Turn a SymPy activation formula into derivatives, proofs and fast, accurate kernels."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .algebra.functions import clamp as clamp
+    from .algebra.functions import sigmoid as sigmoid
+    from .algebra.functions import softplus as softplus
+    from .definition import Param as Param
+    from .definition import activation as activation
+    from .errors import SymactError as SymactError
+    from .notebook import build as build
+
+# Exports load on first use, so that importing `symact.generated` never imports SymPy.
+_HOMES = {
+    "Param": ".definition",
+    "SymactError": ".errors",
+    "activation": ".definition",
+    "build": ".notebook",
+    "clamp": ".algebra.functions",
+    "sigmoid": ".algebra.functions",
+    "softplus": ".algebra.functions",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

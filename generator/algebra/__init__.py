@@ -1,0 +1,1 @@
+"""Symbolic tools that several stages share."""

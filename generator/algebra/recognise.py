@@ -1,0 +1,169 @@
+"""Finding sigmoid, softplus, tanh, expm1, log1p and erfc in a formula, however it spells them.
+
+Each rewrite is an identity. It matters most before differentiating: the slope of a sigmoid is
+tame, and that of 1 / (1 + exp(-x)) is inf / inf.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import sympy
+from sympy import Add, Expr, Mul, Rational, S, cos, cosh, erf, exp, log, sin, sinh, tanh
+
+from .calculus import symbols_in
+from .functions import bell, erfc, expm1, log1p, sigmoid, softplus
+from .trees import children, rebuilt
+
+# By (f, power, k): what 1 + k * f(u)**power equals.
+_ONE_PLUS: dict[tuple[type, int, Expr], Callable[[Expr], Expr]] = {
+    (exp, 1, -1): lambda u: -expm1(u),
+    (expm1, 1, 1): exp,
+    (erf, 1, 1): lambda u: erfc(-u),
+    (erf, 1, -1): erfc,
+    (erfc, 1, -1): erf,
+    (erfc, 1, Rational(-1, 2)): lambda u: erfc(-u) / 2,
+    (tanh, 1, 1): lambda u: 2 * sigmoid(2 * u),
+    (tanh, 1, -1): lambda u: 2 * sigmoid(-2 * u),
+    (tanh, 2, -1): lambda u: 4 * bell(2 * u),
+    (sigmoid, 1, -1): lambda u: sigmoid(-u),
+    (sigmoid, 1, -2): lambda u: -tanh(u / 2),
+    (cos, 1, -1): lambda u: 2 * sin(u / 2) ** 2,
+    (cos, 1, 1): lambda u: 2 * cos(u / 2) ** 2,
+    (cos, 2, -1): lambda u: sin(u) ** 2,
+    (sin, 2, -1): lambda u: cos(u) ** 2,
+    (cosh, 1, -1): lambda u: -2 * sinh(u / 2) ** 2,
+}
+
+
+@lru_cache(maxsize=1 << 16)
+def recognise(expr: Expr) -> Expr:
+    if not symbols_in(expr) or not expr.args:
+        return expr
+    expr = rebuilt(expr, [recognise(child) for child in children(expr)])
+    if expr.is_Add:
+        return _in_sum(expr)
+    if expr.is_Mul:
+        return _in_product(expr)
+    if expr.is_Pow:
+        return _in_power(expr)
+    if isinstance(expr, log):
+        return _in_log(expr.args[0])
+    if isinstance(expr, sympy.erfc):
+        return erfc(*expr.args)
+    return expr
+
+
+def _split_exp(term: Expr) -> tuple[Expr, Expr]:
+    """`term` as (c, u), with term = c * exp(u)."""
+    factors = Mul.make_args(term)
+    exponentials = [f for f in factors if isinstance(f, exp)]
+    rest = Mul(*(f for f in factors if not isinstance(f, exp)))
+    return rest, Add(*(f.args[0] for f in exponentials))
+
+
+def _as_logistic(expr: Expr) -> tuple[Expr, Expr, Expr] | None:
+    """`expr` as (c, p, u), with expr = c * exp(p) * (1 + exp(u))."""
+    if not expr.is_Add or len(expr.args) != 2:
+        return None
+    (a, p), (b, q) = sorted(map(_split_exp, expr.args), key=lambda term: term[1] != 0)
+    ratio = b / a
+    if not symbols_in(q - p) or symbols_in(ratio) or not ratio.is_positive:
+        return None
+    return a, p, q - p + log(ratio)
+
+
+def _in_sum(expr: Expr) -> Expr:
+    terms = list(expr.args)
+    for i, term in enumerate(terms):
+        others = terms[:i] + terms[i + 1 :]
+        for j, other in enumerate(others):
+            merged = _merge(other, term)
+            if merged is not None:
+                return recognise(Add(merged, *others[:j], *others[j + 1 :]))
+        for factor in Mul.make_args(term):
+            if isinstance(factor, softplus):
+                # softplus(u) - u = softplus(-u), where all of u is there to subtract.
+                weight, u = term / factor, factor.args[0]
+                linear = [-weight * part for part in Add.make_args(u)]
+                if all(part in others for part in linear):
+                    kept = [other for other in others if other not in linear]
+                    return recognise(Add(weight * softplus(-u), *kept))
+    return expr
+
+
+def _merge(first: Expr, second: Expr) -> Expr | None:
+    """`first + second` as one term, where `second` is `first` times a tabled function."""
+    mine, theirs = first.as_coeff_Mul(), second.as_coeff_Mul()
+    k = theirs[0] / mine[0]
+    if k not in (1, -1, -2, -S.Half):
+        return None
+    (a, p), (b, q) = _split_exp(mine[1]), _split_exp(theirs[1])
+    if a == b and p != 0 and q != 0 and k == -1:
+        if p + q == 0:
+            return 2 * mine[0] * a * sinh(p)
+        return -first * expm1(q - p) if symbols_in(q - p) else None
+    extra = [f for f in Mul.make_args(theirs[1]) if f not in Mul.make_args(mine[1])]
+    if len(extra) != 1 or extra[0] * mine[1] != theirs[1]:
+        return None
+    base, power = extra[0].args if extra[0].is_Pow else (extra[0], 1)
+    rule = _ONE_PLUS.get((type(base), power, k))
+    return first * rule(base.args[0]) if rule and symbols_in(base) else None
+
+
+def _in_power(expr: Expr) -> Expr:
+    base, power = expr.args
+    if isinstance(base, cosh) and power.is_Integer and power < 0 and power % 2 == 0:
+        return (4 * bell(2 * base.args[0])) ** (-power / 2)
+    logistic = _as_logistic(base) if power.is_negative else None
+    if logistic is None or not (power.is_Integer or logistic[0].is_positive):
+        return expr
+    scale, p, u = logistic
+    return _in_product(scale**power * exp(p * power) * sigmoid(-u) ** -power)
+
+
+def _in_product(expr: Expr) -> Expr:
+    rest, exponent = _split_exp(expr)
+    powers = dict(factor.as_base_exp() for factor in Mul.make_args(rest))
+
+    def has(factor: Expr, sign: int = 1) -> bool:
+        return powers.get(factor, S.Zero).is_Integer and powers.get(factor, 0) * sign > 0
+
+    for base in powers:
+        if isinstance(base, sinh) and has(base) and has(cosh(base.args[0]), -1):
+            return _in_product(expr / base * cosh(base.args[0]) * tanh(base.args[0]))
+        if not (isinstance(base, sigmoid) and has(base)):
+            continue
+        u = base.args[0]
+        partners = {
+            sigmoid(-u): bell(u),
+            expm1(-u): -tanh(u / 2),
+            expm1(u): tanh(u / 2) * exp(u),
+        }
+        for partner, product in partners.items():
+            if has(partner):
+                return _in_product(expr / base / partner * product)
+        half = sinh(u / 2).as_coeff_Mul()
+        if has(half[1]):
+            return _in_product(expr / base / half[1] * half[0] * tanh(u / 2) * exp(u / 2) / 2)
+        # exp(-u) * sigmoid(u) = sigmoid(-u), where that leaves less of the exponential.
+        times = (exponent / -u).cancel() if symbols_in(exponent) == symbols_in(u) else S.Zero
+        if times.is_Rational and times >= 1:
+            return _in_product(rest / base * sigmoid(-u) * exp(exponent + u))
+    return rest * exp(exponent)
+
+
+def _in_log(u: Expr) -> Expr:
+    if (logistic := _as_logistic(u)) and logistic[0].is_positive:
+        scale, p, inner = logistic
+        return log(scale) + p + softplus(inner)
+    if u.is_Add and S.One in u.args:
+        return log1p(u - 1)
+    if isinstance(u, sigmoid):
+        return -softplus(-u.args[0])
+    if isinstance(u, exp):
+        return u.args[0]
+    if u.is_Pow and u.base.is_positive:
+        return u.exp * _in_log(u.base)
+    if u.is_Mul and all(f.is_positive for f in u.args) and u.has(exp, sigmoid):
+        return Add(*map(_in_log, u.args))
+    return log(u)

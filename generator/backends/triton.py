@@ -1,0 +1,18 @@
+"""Triton device functions, which the runtime's kernels call on each tile."""
+
+from .table import OPERATORS, Backend, functions
+
+BACKEND = Backend(
+    name="triton",
+    spellings={
+        **OPERATORS,
+        **functions("tl", "abs", "exp", "log"),
+        **functions("primitives", "sqrt", "rint", "exponent", "exp2i"),
+        "where": "tl.where({0}, {1}, {2})",
+        "full": "tl.full({0}.shape, {1}, {0}.dtype)",
+    },
+    is_double="{0}.dtype == tl.float64",
+    reserved=frozenset({"triton", "tl", "primitives"}),
+    decorator="@triton.jit",
+    host="torch",
+)

@@ -1,0 +1,1 @@
+"""The built-in definitions, each typed as its paper prints it."""

@@ -1,0 +1,21 @@
+"""RaLU and RaGLU. The formulas are from Ömer Faruk Solmaz's raglu library."""
+
+from symact import activation
+
+
+@activation(
+    class_name="RaLU",
+    aliases={"fused_pure_rational": "ralu", "mlx_pure_rational": "mlx.ralu"},
+)
+def ralu(x):
+    """The rational linear unit: odd, smooth, and close to x far from zero."""
+    return (x**3 + x) / (x**2 + 3)
+
+
+@activation(
+    class_name="RaGLU",
+    aliases={"fused_pure_rational_glu": "raglu", "mlx_pure_rational_glu": "mlx.raglu"},
+)
+def raglu(gate, val):
+    """A gated linear unit whose gate is RaLU."""
+    return ralu(gate) * val

@@ -1,0 +1,1 @@
+"""The command line. Each command's module has `configure(parser)` and `run(arguments)`."""

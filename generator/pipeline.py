@@ -1,0 +1,51 @@
+"""The stages, in order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .backends.table import Backend
+from .cache import remembered
+from .definition import Definition
+from .exports import exports_of
+from .model import Activation, Lowered, Pieces, Stabilized
+from .stages.define import define
+from .stages.derive import derive
+from .stages.lower import lower
+from .stages.pieces import split
+from .stages.render import render
+from .stages.screen import screen
+from .stages.stabilize import stabilize
+
+# The code whose change makes a remembered result stale.
+_SEARCH = ("model.py", "algebra/*.py", "ir/*.py", "stages/[dps]*.py", "stages/stabilize/*.py")
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """One activation, through every stage that comes before a backend."""
+
+    pieces: Pieces
+    stable: Stabilized
+    lowered: Lowered
+    notes: tuple[str, ...]
+
+
+def compile_activation(activation: Activation, use_cache: bool = True) -> Compiled:
+    def search() -> tuple[Pieces, tuple[str, ...], Stabilized]:
+        pieces = split(activation)
+        notes = screen(pieces)
+        return pieces, notes, stabilize(derive(pieces))
+
+    pieces, notes, stable = remembered(activation, _SEARCH, search) if use_cache else search()
+    return Compiled(pieces, stable, lower(stable), notes)
+
+
+def generate(
+    definitions: Sequence[Definition], backends: Sequence[Backend], use_cache: bool = True
+) -> tuple[dict[str, str], list[str]]:
+    """The text of every file in the package, and notes for the user."""
+    activations = sorted(map(define, definitions), key=lambda activation: activation.name)
+    exports_of(activations)  # a clash of names should not wait for the search
+    compiled = [compile_activation(activation, use_cache) for activation in activations]
+    package = render([c.lowered for c in compiled], backends, {})
+    return package, [note for c in compiled for note in c.notes]

@@ -1,0 +1,1 @@
+"""One module a stage. Stages never import each other; `symact.pipeline` shows their order."""

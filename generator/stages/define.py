@@ -1,0 +1,200 @@
+"""Definition -> Activation: call the formula on symbols, and check what comes back."""
+
+import inspect
+import keyword
+import math
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import sympy as sp
+from sympy import Basic, Expr, Symbol, oo
+from sympy.functions.elementary.piecewise import ExprCondPair
+from sympy.logic.boolalg import ITE, BooleanAtom
+
+from ..algebra.functions import sigmoid, softplus
+from ..algebra.numbers import exact
+from ..algebra.trees import subexpressions
+from ..definition import Definition, Param
+from ..errors import SymactError
+from ..mistakes import explained, reject_silent_mistakes
+from ..model import Activation, Argument, Preset
+
+FUNCTIONS = (
+    *(sp.Abs, sp.sign, sp.Min, sp.Max, sp.Heaviside, sp.Piecewise, sp.exp, sp.log),
+    *(sp.tanh, sp.sinh, sp.cosh, sp.erf, sp.erfc, sp.sin, sp.cos, sp.atan, sigmoid, softplus),
+)
+_STRUCTURE = (
+    *(sp.Add, sp.Mul, sp.Pow, Symbol, sp.Number, sp.NumberSymbol, ExprCondPair),
+    *(sp.Rel, sp.And, sp.Or, sp.Not, ITE, BooleanAtom),
+)
+
+MAX_OPERATIONS = 1000
+MAX_COEFFICIENTS = 48
+MAX_POWER = 64
+
+# The generated functions and modules take these keywords, or have these attributes.
+_RESERVED_ARGUMENTS = {
+    *("dim", "axis", "num_groups", "init", "learnable", "device", "dtype", "layout", "self"),
+    *("in_features", "out_features", "proj", "forward", "training", "parameters"),
+}
+
+
+def define(definition: Definition) -> Activation:
+    try:
+        return _define(definition)
+    except SymactError as error:
+        raise SymactError(error.cause, error.fix, error.location or definition.location) from None
+
+
+def _define(definition: Definition) -> Activation:
+    name, location = definition.name, definition.location
+    class_name = definition.class_name or "".join(w[:1].upper() + w[1:] for w in name.split("_"))
+    if class_name == name:
+        raise SymactError(
+            f"the function and its class would both be called {name}",
+            f"name the function {name.lower()}, and give class_name={name!r}",
+        )
+    for exported in (name, class_name, *definition.aliases):
+        if not str(exported).isidentifier() or keyword.iskeyword(exported) or exported[0] == "_":
+            fix = "use a `def`, and a Python name that does not start with _"
+            raise SymactError(f"{exported!r} cannot be the name of an export", fix)
+    arguments = _arguments(definition)
+    reject_silent_mistakes(definition.formula, [argument.name for argument in arguments])
+    with explained(location.file, tracing=location):
+        formula = definition(
+            **{a.name: list(a.symbols) if a.vector else a.symbols[0] for a in arguments}
+        )
+    _check_formula(name, formula, arguments)
+    if not (isinstance(definition.dim, int) and isinstance(definition.num_groups, int)):
+        raise SymactError("dim and num_groups must be integers")
+    return Activation(
+        name=name,
+        class_name=class_name,
+        doc=inspect.cleandoc(definition.formula.__doc__ or ""),
+        arguments=arguments,
+        formula=formula,
+        domain=_domain(definition.domain),
+        positional=bool(definition.positional),
+        aliases=tuple(definition.aliases.items()),
+        presets=tuple(_preset(*item, arguments) for item in definition.presets.items()),
+        claims=tuple(definition.claims),
+        dim=definition.dim,
+        num_groups=definition.num_groups,
+        location=location,
+    )
+
+
+def _arguments(definition: Definition) -> tuple[Argument, ...]:
+    arguments = tuple(map(_argument, inspect.signature(definition.formula).parameters.values()))
+    inputs = sum(argument.kind == "input" for argument in arguments)
+    if inputs not in (1, 2):
+        raise SymactError(
+            f"{definition.name} has {inputs} inputs, and an activation takes one or two",
+            "give each other argument a default: Param(0.5) to learn it, or a plain number",
+        )
+    symbols = [symbol.name for argument in arguments for symbol in argument.symbols]
+    if len(symbols) - inputs > MAX_COEFFICIENTS:
+        raise SymactError(f"{definition.name} has more than {MAX_COEFFICIENTS} coefficients")
+    if clash := next((name for name in symbols if symbols.count(name) > 1), None):
+        raise SymactError(f"{clash} is an argument and also a coefficient", "rename the argument")
+    return arguments
+
+
+def _argument(parameter: inspect.Parameter) -> Argument:
+    name, default = parameter.name, parameter.default
+    if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+        raise SymactError(f"the argument {parameter} must be a plain, named one", "remove * or /")
+    if name in _RESERVED_ARGUMENTS or name.startswith("_"):
+        raise SymactError(f"the generated code needs the name {name!r}", "rename the argument")
+    if default is parameter.empty:
+        return Argument(name, "input", (Symbol(name, real=True),))
+    if not isinstance(default, Param):
+        value = _number(default, name)
+        sign = {"positive": True} if value > 0 else {"negative": True} if value < 0 else {}
+        return Argument(name, "setting", (Symbol(name, real=True, **sign),), (value,))
+    values, vector = _numbers(default.default, name)
+    names = [f"{name}_{i}" for i in range(len(values))] if vector else [name]
+    if default.positive and min(values) <= 0:
+        raise SymactError(f"{name} is declared positive and starts at {min(values)}")
+    if default.shape and abs(math.prod(default.shape)) != len(values):
+        raise SymactError(f"shape={default.shape} does not hold the {len(values)} values of {name}")
+    return Argument(
+        name,
+        "parameter",
+        # Real, never positive: SymPy would drop the Abs that a trained value needs.
+        tuple(Symbol(item, real=True) for item in names),
+        values,
+        vector=vector,
+        learnable=bool(default.learnable),
+        shared=bool(default.shared),
+        positive=bool(default.positive),
+        shape=default.shape and tuple(map(int, default.shape)),
+    )
+
+
+def _number(value: Any, name: str) -> float:
+    constant = isinstance(value, Expr) and value.is_number and value.is_real
+    if isinstance(value, bool) or not (constant or isinstance(value, Real)):
+        fix = "use a number, Param(number) or Param([numbers])"
+        raise SymactError(f"{name} cannot start at {value!r}", fix)
+    number = float(value.evalf(30) if constant else value)
+    if not abs(number) < 3e38:
+        raise SymactError(f"{name} cannot start at {value!r}", "use a number that fits float32")
+    return number
+
+
+def _numbers(value: Any, name: str) -> tuple[tuple[float, ...], bool]:
+    """The values, and whether they were given as a vector."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, list | tuple) and value:
+        return tuple(_number(item, name) for item in value), True
+    return (_number(value, name),), False
+
+
+def _preset(name: str, values: Any, arguments: Sequence[Argument]) -> Preset:
+    sizes = {a.name: len(a.symbols) for a in arguments if a.kind == "parameter"}
+    if not hasattr(values, "items"):
+        raise SymactError(f"the preset {name!r} must map parameter names to values")
+    chosen = {key: _numbers(value, key)[0] for key, value in values.items()}
+    for key, numbers in chosen.items():
+        if sizes.get(key) != len(numbers):
+            fix = f"the parameters and their sizes are {sizes}"
+            raise SymactError(f"the preset {name!r} gives {len(numbers)} values for {key!r}", fix)
+    return Preset(str(name), tuple(chosen.items()))
+
+
+def _domain(domain: Any) -> tuple[Expr, Expr]:
+    if domain is None:
+        return -oo, oo
+    if isinstance(domain, list | tuple) and len(domain) == 2:
+        low, high = (
+            end if d is None else exact(d) for d, end in zip(domain, (-oo, oo), strict=True)
+        )
+        if all(isinstance(end, Expr) and end.is_comparable for end in (low, high)) and low < high:
+            return low, high
+    raise SymactError(f"domain={domain!r} is not a range", "write domain=(low, high)")
+
+
+def _check_formula(name: str, formula: Any, arguments: Sequence[Argument]) -> None:
+    if not isinstance(formula, Expr):
+        kind = "a condition" if isinstance(formula, Basic) else type(formula).__name__
+        raise SymactError(f"{name} returns {kind}, not a formula", "return one SymPy expression")
+    nodes = subexpressions(formula)
+    size = sum(max(len(node.args) - 1, 1) for node in nodes if node.args)
+    if size > MAX_OPERATIONS:
+        raise SymactError(f"{name} has {size} operations, and the limit is {MAX_OPERATIONS}")
+    known = {symbol for argument in arguments for symbol in argument.symbols}
+    for node in nodes:
+        if node.is_Symbol and node not in known:
+            fix = f"add it as an argument, as in {node}=Param(1.0), and use that argument"
+            raise SymactError(f"the symbol {node} is not an argument of {name}", fix)
+        if node in (sp.I, sp.zoo, sp.nan) or isinstance(node, sp.re | sp.im | sp.arg):
+            fix = "look for a division by zero, or a root or logarithm of a negative number"
+            raise SymactError(f"{name} is not real: it contains {node}", fix)
+        if node.is_Pow and node.exp.is_Rational and abs(node.exp) > MAX_POWER:
+            raise SymactError(f"{name} has the power {node.exp}, and the limit is {MAX_POWER}")
+        if not isinstance(node, FUNCTIONS + _STRUCTURE):
+            vocabulary = ", ".join(function.__name__ for function in FUNCTIONS)
+            fix = f"write it with arithmetic, powers, sqrt, clamp, {vocabulary}"
+            raise SymactError(f"{type(node).__name__} is not supported", fix)

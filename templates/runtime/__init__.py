@@ -1,0 +1,1 @@
+"""What every activation shares: dispatch, layouts, launching and reductions."""

@@ -1,0 +1,63 @@
+"""One activation's generated maths, and what an engine must offer to run it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from torch import Tensor
+
+from ..spec import Spec
+
+# A parameter as an engine gets it: a tensor whose G * K values lie group by group, on the
+# inputs' device and in any floating dtype, or the K numbers themselves.
+Parameter = Tensor | tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """The functions take tensors of one dtype, float32 or float64, that broadcast together."""
+
+    spec: Spec
+    value: Callable[..., Tensor]
+    # One result for each input and coefficient.
+    slopes: Callable[..., tuple[Tensor, ...]]
+    # One result for each pair of indices into `slopes`. The other second derivatives are zero.
+    curvatures: Callable[..., tuple[Tensor, ...]]
+    pairs: tuple[tuple[int, int], ...]
+    # `value` for a framework to differentiate, where the generator found that accurate.
+    traceable: Callable[..., Tensor] | None
+
+
+class Engine(Protocol):
+    """Runs one formula on plain tensors that dispatch has checked.
+
+    The inputs have one shape and one device, and may have any strides. `groups` divides
+    `shape[dim]`, and each parameter has 1 group or that many. `dim` is not negative.
+    """
+
+    def forward(
+        self,
+        inputs: Sequence[Tensor],
+        parameters: Sequence[Parameter],
+        settings: Sequence[float],
+        dim: int,
+        groups: int,
+    ) -> Tensor:
+        """The value, in the inputs' promoted dtype and the first input's memory format."""
+
+    def backward(
+        self,
+        grad: Tensor,
+        inputs: Sequence[Tensor],
+        parameters: Sequence[Parameter],
+        settings: Sequence[float],
+        dim: int,
+        groups: int,
+        needed: Sequence[bool],
+        into: Sequence[Tensor] | None = None,
+    ) -> list[Tensor | None]:
+        """The gradient of each input and then each parameter, in its shape and dtype.
+
+        It is None where not `needed`. With `into`, the inputs' gradients are written to those
+        tensors, which may be strided views of one packed gradient.
+        """
