@@ -21,6 +21,7 @@ GENERAL = {
 _RESERVED = {
     *("torch", "triton", "mlx", "keras", "proofs", "HAS_MLX", "HAS_TRITON", "mx", "nn", "ops"),
     *("value", "slopes", "curvatures", "traceable", "float", "super", "Tensor"),
+    *("Coefficients", "Layout"),
 }
 
 

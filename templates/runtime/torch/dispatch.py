@@ -1,0 +1,60 @@
+"""The way in for every call: check it, then choose how to run it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from torch import Tensor, is_grad_enabled
+from torch.compiler import is_dynamo_compiling
+from torch.fx import Proxy
+
+from .call import Call, Tensors
+from .checks import checked
+from .compiled import run_compiled
+from .derivatives import Value, recorded
+from .eager import run_with_autograd
+from .engines import engine_for
+from .formula import Formula, formula_named
+from .private import drops_custom_derivatives, is_eager, is_plain
+
+
+def apply(
+    formula: Formula,
+    inputs: Sequence[Tensor],
+    parameters: Sequence[Any],
+    settings: Sequence[float],
+    dim: int,
+    layout: str | None = None,
+) -> Tensor:
+    """The formula on its inputs or, with a layout, on the halves of one packed input.
+
+    A parameter is a tensor, numbers, or None for its default.
+    """
+    if type(inputs[0]) is Proxy:
+        arguments = (formula.spec.name, inputs, parameters, settings, dim, layout)
+        return inputs[0].tracer.create_proxy("call_function", apply_named, arguments, {})
+    call, tensors = checked(formula, inputs, parameters, settings, dim, layout)
+    if not is_eager():
+        return _run_specially(call, tensors)
+    needs_grad = False
+    for tensor in tensors:
+        if tensor is not None:
+            if not is_plain(tensor):
+                return _run_specially(call, tensors)
+            needs_grad = needs_grad or tensor.requires_grad
+    engine = engine_for(formula, tensors[0].device)
+    if needs_grad and is_grad_enabled():
+        return run_with_autograd((call, engine), *tensors)
+    return call.forward(engine, tensors)
+
+
+def apply_named(name: str, *arguments: Any) -> Tensor:
+    """The node that stands for a call in a `torch.fx` graph."""
+    return apply(formula_named(name), *arguments)
+
+
+def _run_specially(call: Call, tensors: Tensors) -> Tensor:
+    if drops_custom_derivatives():
+        return recorded(call, tensors)
+    if is_dynamo_compiling():
+        return run_compiled(call, tensors)
+    return Value.apply(call, *tensors)

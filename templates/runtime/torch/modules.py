@@ -1,0 +1,172 @@
+"""The bases of the generated classes.
+
+A definition's arguments become attributes, so our own names start with an underscore, which
+theirs never do.
+"""
+
+import sys
+from collections.abc import Mapping
+from inspect import isfunction
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..spec import Argument
+from .checks import FLOATS, checked_settings
+from .dispatch import apply
+from .formula import PACKAGE, Formula, formula_named
+from .gated_linear import gated_linear
+from .private import stored
+
+Device = torch.device | str | int | None
+
+
+class FormulaModule(nn.Module):
+    """Holds one formula's parameters and settings. `values` gives any of them by name."""
+
+    def __init__(
+        self,
+        formula: Formula,
+        values: Mapping[str, Any],
+        num_groups: int | None = None,
+        dim: int | None = None,
+        init: str | None = None,
+        learnable: bool = True,
+        device: Device = None,
+        dtype: torch.dtype | None = None,
+    ) -> None:
+        super().__init__()
+        spec = formula.spec
+        self._formula = formula
+        self.num_groups = spec.num_groups if num_groups is None else num_groups
+        self.dim = spec.dim if dim is None else dim
+        if not isinstance(self.num_groups, int) or self.num_groups < 1:
+            raise ValueError(f"num_groups must be a positive integer, not {num_groups!r}")
+        if dtype is not None and dtype not in FLOATS:
+            raise TypeError(f"dtype must be float16, bfloat16, float32 or float64, not {dtype}")
+        if unknown := values.keys() - {a.name for a in spec.parameters + spec.settings}:
+            raise TypeError(f"{spec.class_name} has no argument {min(unknown)!r}")
+
+        given = {name: value for name, value in values.items() if value is not None}
+        settings = checked_settings(spec, [given.get(a.name, a.default[0]) for a in spec.settings])
+        for argument, setting in zip(spec.settings, settings, strict=True):
+            setattr(self, argument.name, setting)
+
+        # Python numbers, which outlive a meta device and are not rounded by a change of dtype.
+        self._initial: dict[str, Any] = {}
+        self._start_from({**spec.preset(init), **given})
+        for argument in spec.parameters:
+            initial = self._initial[argument.name]
+            tensor = torch.tensor(initial, dtype=dtype or torch.float32, device=device)
+            if learnable and argument.learnable:
+                self.register_parameter(argument.name, nn.Parameter(tensor))
+            else:
+                self.register_buffer(argument.name, tensor)
+
+    def _start_from(self, values: Mapping[str, Any]) -> None:
+        """Choose what `reset_parameters` restores."""
+        for argument in self._formula.spec.parameters:
+            self._initial[argument.name] = _as_stored(
+                argument, values[argument.name], self.num_groups
+            )
+
+    def _parameter_values(self) -> list[Tensor]:
+        """The current parameters, in the order that `apply` takes."""
+        return [stored(self, argument.name) for argument in self._formula.spec.parameters]
+
+    def _setting_values(self) -> list[float]:
+        return [getattr(self, argument.name) for argument in self._formula.spec.settings]
+
+    @torch.no_grad()
+    def reset_parameters(self) -> None:
+        """Restore the initial values."""
+        for name, initial in self._initial.items():
+            tensor = stored(self, name)
+            tensor.copy_(torch.tensor(initial, dtype=tensor.dtype, device=tensor.device))
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any, **kw: Any) -> None:
+        """Also accept shapes that differ only by axes of size 1, as other libraries store them."""
+        for name in self._initial:
+            saved, shape = state_dict.get(prefix + name), stored(self, name).shape
+            is_other = isinstance(saved, Tensor) and saved.shape != shape
+            if is_other and [n for n in saved.shape if n != 1] == [n for n in shape if n != 1]:
+                state_dict[prefix + name] = saved.reshape(shape)
+        super()._load_from_state_dict(state_dict, prefix, *args, **kw)
+
+    def extra_repr(self) -> str:
+        shown = [f"{a.name}={getattr(self, a.name)}" for a in self._formula.spec.settings]
+        if self.num_groups > 1:
+            shown += [f"num_groups={self.num_groups}", f"dim={self.dim}"]
+        return ", ".join(shown)
+
+
+class Elementwise(FormulaModule):
+    """The formula itself as a module, called with its one or two inputs."""
+
+    def forward(self, x: Tensor, val: Tensor | None = None) -> Tensor:
+        formula = self._formula
+        inputs = (x,) if val is None else (x, val)
+        if len(inputs) != len(formula.spec.inputs):
+            raise TypeError(f"{formula.spec.name} takes {len(formula.spec.inputs)} input(s)")
+        return apply(formula, inputs, self._parameter_values(), self._setting_values(), self.dim)
+
+
+class GatedLayer(FormulaModule):
+    """A two-input formula on the halves of one Linear, or on the outputs of two modules."""
+
+    def _connect(
+        self,
+        in_features: int | None,
+        out_features: int | None,
+        bias: bool,
+        gate: nn.Module | None,
+        val: nn.Module | None,
+        device: Device,
+        dtype: torch.dtype | None,
+    ) -> None:
+        self.in_features, self.out_features = in_features, out_features
+        if in_features is not None and out_features is not None and gate is None and val is None:
+            self.proj = nn.Linear(in_features, 2 * out_features, bias, device, dtype)
+        elif in_features is None and out_features is None and gate is not None and val is not None:
+            self.gate, self.val = gate, val
+        else:
+            raise TypeError(
+                f"{type(self).__name__} takes either in_features and out_features, "
+                "or the modules gate= and val="
+            )
+
+    def forward(self, x: Tensor) -> Tensor:
+        parameters, settings = self._parameter_values(), self._setting_values()
+        if self.in_features is None:
+            inputs = (self.gate(x), self.val(x))
+        elif self.num_groups == 1 or self.dim == -1:
+            return gated_linear(self._formula, x, self.proj, parameters, settings)
+        else:
+            inputs = self.proj(x).chunk(2, -1)
+        return apply(self._formula, inputs, parameters, settings, self.dim)
+
+
+def formula_of(activation: Any) -> Formula:
+    """The formula behind a generated function, class or module, or behind its name."""
+    if isinstance(activation, str):
+        return formula_named(activation)
+    home = sys.modules.get(activation.__module__) if isfunction(activation) else None
+    formula = getattr(home, "_FORMULA", None) or getattr(activation, "_formula", None)
+    if not isinstance(formula, Formula):
+        raise TypeError(f"{activation!r} is not an activation of {PACKAGE}")
+    return formula
+
+
+def _as_stored(argument: Argument, value: Any, num_groups: int) -> Any:
+    """An initial value as nested lists in the stored shape, repeated for each group."""
+    try:
+        tensor = torch.as_tensor(value, dtype=torch.float64, device="cpu").detach()
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise TypeError(f"{argument.name} must be numbers or a tensor, not {value!r}") from error
+    groups, allowed = argument.groups_in(tensor.shape), 1 if argument.shared else num_groups
+    if groups not in (1, allowed):
+        cause = "it is shared by all groups" if argument.shared else f"num_groups is {num_groups}"
+        raise ValueError(f"{argument.name} has values for {groups} groups, but {cause}")
+    table = tensor.reshape(groups, argument.size).expand(allowed, argument.size)
+    return table.reshape(argument.stored_shape(num_groups)).tolist()

@@ -1,0 +1,82 @@
+"""Every use of PyTorch's private interface. Written for 2.11 to 2.13."""
+
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch._C import (
+    _are_functorch_transforms_active,
+    _has_storage,
+    _is_tracing,
+    _len_torch_dispatch_stack,
+)
+from torch.autograd import Function, forward_ad
+from torch.compiler import is_dynamo_compiling
+
+_PLAIN_TYPES = (Tensor, nn.Parameter)
+
+
+def is_eager() -> bool:
+    """Whether operations simply run, with nothing recording or transforming them."""
+    return not (
+        is_dynamo_compiling()
+        or _are_functorch_transforms_active()
+        or _len_torch_dispatch_stack()
+        or _is_tracing()
+        or forward_ad._current_level >= 0
+    )
+
+
+def is_plain(tensor: Any) -> bool:
+    """Whether this is a tensor whose memory holds its values, for a kernel to read."""
+    return (
+        type(tensor) in _PLAIN_TYPES
+        and _has_storage(tensor)
+        and not (tensor.is_nested or tensor.is_neg() or tensor._is_zerotensor())
+    )
+
+
+def is_transformed() -> bool:
+    """Whether `torch.func` or forward mode is at work."""
+    return _are_functorch_transforms_active() or forward_ad._current_level >= 0
+
+
+def drops_custom_derivatives() -> bool:
+    """Whether the forward's operations are being recorded, to be differentiated as they are."""
+    if torch.compiler._is_exporting_flag:
+        return True
+    if is_dynamo_compiling():
+        return is_transformed()
+    transforms = torch._C._functorch.get_interpreter_stack() or ()
+    return (
+        _is_tracing()
+        or torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None
+        or torch._ops._len_torch_dispatch_stack_pre_dispatch() > 0
+        or any(t.key() == torch._C._functorch.TransformType.Functionalize for t in transforms)
+    )
+
+
+def is_exporting_onnx() -> bool:
+    # Asking must not import the exporter.
+    return (
+        not is_dynamo_compiling() and "torch.onnx" in sys.modules and torch.onnx.is_in_onnx_export()
+    )
+
+
+def direct_apply(function: type[Function]) -> Callable[..., Tensor]:
+    """`function.apply` without its Python preamble, which only `torch.func` needs."""
+    return super(Function, function).apply  # type: ignore[misc]
+
+
+def forward_mode_enabled() -> AbstractContextManager[None]:
+    """PyTorch turns forward mode off inside `jvp`, which makes nested `jacfwd` silently zero."""
+    return forward_ad._set_fwd_grad_enabled(True)
+
+
+def stored(module: nn.Module, name: str) -> Tensor:
+    """`getattr(module, name)`, without its microsecond where the name is a plain parameter."""
+    parameter = module._parameters.get(name)
+    return getattr(module, name) if parameter is None else parameter
