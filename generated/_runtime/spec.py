@@ -86,6 +86,6 @@ class Spec:
             raise ValueError(f"{self.name}: an input of shape {list(shape)} has no axis {dim}")
         if groups > 1 and shape[dim] % groups:
             raise ValueError(
-                f"{self.name}: {groups} groups do not divide axis {dim}, which has size {shape[dim]}"
+                f"{self.name}: {groups} groups do not divide axis {dim}, of size {shape[dim]}"
             )
         return groups

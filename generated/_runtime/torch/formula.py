@@ -3,12 +3,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cache
+from importlib import import_module
+from typing import Any, Protocol
 
 from torch import Tensor
 
 from ..spec import Spec
 
+# The generated package that this copy of the runtime belongs to.
+PACKAGE = __name__.rsplit(".", 3)[0]
+
+# A coefficient vector as a caller gives it.
+Coefficients = Tensor | Sequence[float]
 # A parameter as an engine gets it: a tensor whose G * K values lie group by group, on the
 # inputs' device and in any floating dtype, or the K numbers themselves.
 Parameter = Tensor | tuple[float, ...]
@@ -27,6 +34,14 @@ class Formula:
     pairs: tuple[tuple[int, int], ...]
     # `value` for a framework to differentiate, where the generator found that accurate.
     traceable: Callable[..., Tensor] | None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return formula_named, (self.spec.name,)
+
+
+@cache
+def formula_named(name: str) -> Formula:
+    return import_module(f"{PACKAGE}._torch.{name}")._FORMULA
 
 
 class Engine(Protocol):
