@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from .definition import Param as Param
     from .definition import activation as activation
     from .errors import SymactError as SymactError
+    from .fitting import fit as fit
     from .notebook import build as build
+    from .presets import load_presets as load_presets
 
 # Exports load on first use, so that importing `symact.generated` never imports SymPy.
 _HOMES = {
@@ -19,6 +21,8 @@ _HOMES = {
     "activation": ".definition",
     "build": ".notebook",
     "clamp": ".algebra.functions",
+    "fit": ".fitting",
+    "load_presets": ".presets",
     "sigmoid": ".algebra.functions",
     "softplus": ".algebra.functions",
 }

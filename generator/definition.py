@@ -38,6 +38,8 @@ class Definition:
         positional: let the module take initial values without keywords.
         aliases: other exported names, each mapped to the name that it stands for.
         presets: named initial values, chosen with `init=`.
+        self_normalizing: add a preset of that name, solved so that a standard normal input gives
+            mean 0 and variance 1. True, or the names of the two parameters to solve for.
         claims: statements for the proof to judge.
         dim: the default axis along which parameters are grouped.
         num_groups: the default number of groups.
@@ -50,6 +52,7 @@ class Definition:
     positional: bool = False
     aliases: Mapping[str, str] = field(default_factory=dict)
     presets: Mapping[str, Any] = field(default_factory=dict)
+    self_normalizing: bool | tuple[str, str] = False
     claims: Sequence[Any] = ()
     dim: int = -1
     num_groups: int = 1

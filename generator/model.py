@@ -36,6 +36,9 @@ class Preset:
 
     name: str
     values: tuple[tuple[str, tuple[float, ...]], ...]
+    # For a fitted preset: its largest error, and the interval on which that was measured.
+    error: float | None = None
+    interval: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,8 @@ class Activation:
     dim: int
     num_groups: int
     location: Location
+    # The two parameters for which `normalize` solves, to add a preset.
+    self_normalizing: tuple[Symbol, ...] = ()
 
     def _symbols(self, kind: str) -> tuple[Symbol, ...]:
         return tuple(s for a in self.arguments if a.kind == kind for s in a.symbols)

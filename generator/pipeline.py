@@ -11,13 +11,14 @@ from .model import Activation, Lowered, Pieces, Stabilized
 from .stages.define import define
 from .stages.derive import derive
 from .stages.lower import lower
+from .stages.normalize import normalize
 from .stages.pieces import split
 from .stages.render import render
 from .stages.screen import screen
 from .stages.stabilize import stabilize
 
 # The code whose change makes a remembered result stale.
-_SEARCH = ("model.py", "algebra/*.py", "ir/*.py", "stages/[dps]*.py", "stages/stabilize/*.py")
+_SEARCH = ("model.py", "algebra/*.py", "ir/*.py", "stages/[dnps]*.py", "stages/stabilize/*.py")
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ def compile_activation(activation: Activation, use_cache: bool = True) -> Compil
     def search() -> tuple[Pieces, tuple[str, ...], Stabilized]:
         pieces = split(activation)
         notes = screen(pieces)
+        pieces = normalize(pieces)
         return pieces, notes, stabilize(derive(pieces))
 
     pieces, notes, stable = remembered(activation, _SEARCH, search) if use_cache else search()

@@ -133,6 +133,7 @@ class RANI(_modules.Elementwise):
         alpha: the initial value; by default 1.6733.
         lam: the initial value; by default 1.0507.
         num_groups: how many sets of parameters divide the channels of axis `dim`.
+        init: one of "self_normalizing".
         learnable: False stores every parameter as a buffer.
         dtype: that of the parameters; by default float32.
     """

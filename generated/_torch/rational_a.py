@@ -294,6 +294,7 @@ class RationalA(_modules.Elementwise):
         numerator: the 6 initial coefficients.
         denominator: the 4 initial coefficients.
         num_groups: how many sets of parameters divide the channels of axis `dim`.
+        init: one of "identity", "relu", "leaky_relu", "gelu", "silu", "tanh", "sigmoid".
         learnable: False stores every parameter as a buffer.
         dtype: that of the parameters; by default float32.
     """

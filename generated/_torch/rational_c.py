@@ -235,6 +235,7 @@ class RationalC(_modules.Elementwise):
         numerator: the 6 initial coefficients.
         denominator: the 5 initial coefficients.
         num_groups: how many sets of parameters divide the channels of axis `dim`.
+        init: one of "identity", "relu", "leaky_relu", "gelu", "silu", "tanh", "sigmoid".
         learnable: False stores every parameter as a buffer.
         dtype: that of the parameters; by default float32.
     """

@@ -5,7 +5,12 @@ from sympy import Abs, Piecewise, exp
 from symact import Param, activation
 
 
-@activation(class_name="RANI", positional=True, aliases={"init_rani_network": "init_network"})
+@activation(
+    class_name="RANI",
+    positional=True,
+    aliases={"init_rani_network": "init_network"},
+    self_normalizing=True,
+)
 def rani(x, alpha=Param(1.6733, positive=True), lam=Param(1.0507, positive=True)):
     """Rational above zero, and exponential below."""
     return Piecewise(

@@ -19,6 +19,7 @@ from ..definition import Definition, Param
 from ..errors import SymactError
 from ..mistakes import explained, reject_silent_mistakes
 from ..model import Activation, Argument, Preset
+from ..presets import Fit
 
 FUNCTIONS = (
     *(sp.Abs, sp.sign, sp.Min, sp.Max, sp.Heaviside, sp.Piecewise, sp.exp, sp.log),
@@ -82,6 +83,7 @@ def _define(definition: Definition) -> Activation:
         dim=definition.dim,
         num_groups=definition.num_groups,
         location=location,
+        self_normalizing=_solved_for(definition, arguments),
     )
 
 
@@ -161,7 +163,27 @@ def _preset(name: str, values: Any, arguments: Sequence[Argument]) -> Preset:
         if sizes.get(key) != len(numbers):
             fix = f"the parameters and their sizes are {sizes}"
             raise SymactError(f"the preset {name!r} gives {len(numbers)} values for {key!r}", fix)
-    return Preset(str(name), tuple(chosen.items()))
+    measured = (values.error, values.interval) if isinstance(values, Fit) else (None, None)
+    return Preset(str(name), tuple(chosen.items()), *measured)
+
+
+def _solved_for(definition: Definition, arguments: Sequence[Argument]) -> tuple[Symbol, ...]:
+    asked = definition.self_normalizing
+    if not asked:
+        return ()
+    scalars = {a.name: a for a in arguments if a.kind == "parameter" and not a.vector}
+    names = list(asked) if isinstance(asked, list | tuple) else list(scalars)
+    if len(names) > 2 and asked is True:
+        names = [name for name in names if scalars[name].learnable]
+    one_input = sum(argument.kind == "input" for argument in arguments) == 1
+    if not (one_input and len(set(names)) == len(names) == 2 and set(names) <= set(scalars)):
+        raise SymactError(
+            "self_normalizing needs one input, and two scalar parameters to solve for",
+            'where there are more, name the two: self_normalizing=("alpha", "scale")',
+        )
+    if "self_normalizing" in definition.presets:
+        raise SymactError("the preset 'self_normalizing' is both given and solved for")
+    return tuple(scalars[name].symbols[0] for name in names)
 
 
 def _domain(domain: Any) -> tuple[Expr, Expr]:
