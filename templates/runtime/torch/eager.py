@@ -31,6 +31,16 @@ class Activation(Function):
         return None, *_observed_backward(call, grad, tensors, needed)
 
 
+class ObservedActivation(Activation):
+    """Under a dispatch mode, which must see an operator: selective checkpointing is one."""
+
+    @staticmethod
+    def forward(ctx: Any, plan: tuple[Call, Engine], *tensors: Any) -> Tensor:
+        ctx.plan = plan
+        ctx.save_for_backward(*tensors)
+        return library.forward(plan[0], tensors)
+
+
 def _observed_backward(
     call: Call, grad: Tensor, tensors: Tensors, needed: Sequence[bool]
 ) -> Sequence[Tensor | None]:
