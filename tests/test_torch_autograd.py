@@ -32,7 +32,9 @@ def seeded():
 def agree(case, transform, device, tolerance=1e-5):
     """`transform(f, arguments)` is the same of our function as of the typed one."""
     arguments = case.arguments(device)
-    assert_near(transform(case.ours, arguments), transform(case.typed, doubled(arguments)), tolerance)
+    assert_near(
+        transform(case.ours, arguments), transform(case.typed, doubled(arguments)), tolerance
+    )
 
 
 def squared(f):

@@ -12,10 +12,10 @@ from .call import Call, Tensors
 from .checks import checked
 from .compiled import run_compiled
 from .derivatives import Value, recorded
-from .eager import run_with_autograd
+from .eager import ObservedActivation, run_with_autograd
 from .engines import engine_for
 from .formula import Formula, formula_named
-from .private import drops_custom_derivatives, is_eager, is_plain
+from .private import drops_custom_derivatives, is_eager, is_plain, is_transformed
 
 
 def apply(
@@ -33,7 +33,15 @@ def apply(
     if type(inputs[0]) is Proxy:
         arguments = (formula.spec.name, inputs, parameters, settings, dim, layout)
         return inputs[0].tracer.create_proxy("call_function", apply_named, arguments, {})
-    call, tensors = checked(formula, inputs, parameters, settings, dim, layout)
+    return _run(*checked(formula, inputs, parameters, settings, dim, layout))
+
+
+def apply_named(name: str, *arguments: Any) -> Tensor:
+    """The node that stands for a call in a `torch.fx` graph."""
+    return apply(formula_named(name), *arguments)
+
+
+def _run(call: Call, tensors: Tensors) -> Tensor:
     if not is_eager():
         return _run_specially(call, tensors)
     needs_grad = False
@@ -42,20 +50,22 @@ def apply(
             if not is_plain(tensor):
                 return _run_specially(call, tensors)
             needs_grad = needs_grad or tensor.requires_grad
-    engine = engine_for(formula, tensors[0].device)
+    engine = engine_for(call.formula, tensors[0].device)
     if needs_grad and is_grad_enabled():
         return run_with_autograd((call, engine), *tensors)
     return call.forward(engine, tensors)
 
 
-def apply_named(name: str, *arguments: Any) -> Tensor:
-    """The node that stands for a call in a `torch.fx` graph."""
-    return apply(formula_named(name), *arguments)
-
-
 def _run_specially(call: Call, tensors: Tensors) -> Tensor:
+    if any(hasattr(tensor, "device_mesh") for tensor in tensors):
+        from .sharded import run_sharded
+
+        return run_sharded(call, tensors, _run)
     if drops_custom_derivatives():
         return recorded(call, tensors)
     if is_dynamo_compiling():
         return run_compiled(call, tensors)
-    return Value.apply(call, *tensors)
+    if is_transformed() or not all(tensor is None or is_plain(tensor) for tensor in tensors):
+        return Value.apply(call, *tensors)
+    engine = engine_for(call.formula, tensors[0].device)
+    return ObservedActivation.apply((call, engine), *tensors)

@@ -29,10 +29,20 @@ class Activation(Function):
         tensors, needed = ctx.saved_tensors, ctx.needs_input_grad[1:]
         if is_eager() and not is_grad_enabled() and is_plain(grad):
             return None, *call.backward(engine, grad, tensors, needed)
-        return None, *_observed_backward(call, grad, tensors, needed)
+        return None, *observed_backward(call, grad, tensors, needed)
 
 
-def _observed_backward(
+class ObservedActivation(Activation):
+    """Under a dispatch mode, which must see an operator: selective checkpointing is one."""
+
+    @staticmethod
+    def forward(ctx: Any, plan: tuple[Call, Engine], *tensors: Any) -> Tensor:
+        ctx.plan = plan
+        ctx.save_for_backward(*tensors)
+        return library.forward(plan[0], tensors)
+
+
+def observed_backward(
     call: Call, grad: Tensor, tensors: Tensors, needed: Sequence[bool]
 ) -> Sequence[Tensor | None]:
     """A backward that something traces, batches or will differentiate."""

@@ -87,7 +87,7 @@ _CALL = (
 )
 
 
-def _operator(name: str, schema: str, real: Any, fake: Any) -> Any:
+def define_operator(name: str, schema: str, real: Any, fake: Any) -> Any:
     _LIBRARY.define(
         name + schema, tags=[torch.Tag.pt2_compliant_tag, torch.Tag.needs_exact_strides]
     )
@@ -96,8 +96,8 @@ def _operator(name: str, schema: str, real: Any, fake: Any) -> Any:
     return getattr(getattr(torch.ops, _LIBRARY.ns), name).default
 
 
-_FORWARD = _operator("activation", f"({_CALL}) -> Tensor", _forward, _fake_forward)
-_BACKWARD = _operator(
+_FORWARD = define_operator("activation", f"({_CALL}) -> Tensor", _forward, _fake_forward)
+_BACKWARD = define_operator(
     "activation_backward",
     f"(Tensor grad, bool[] needed, {_CALL}) -> Tensor[]",
     _backward,

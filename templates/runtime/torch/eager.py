@@ -28,7 +28,7 @@ class Activation(Function):
         tensors, needed = ctx.saved_tensors, ctx.needs_input_grad[1:]
         if is_eager() and not is_grad_enabled() and is_plain(grad):
             return None, *call.backward(engine, grad, tensors, needed)
-        return None, *_observed_backward(call, grad, tensors, needed)
+        return None, *observed_backward(call, grad, tensors, needed)
 
 
 class ObservedActivation(Activation):
@@ -41,7 +41,7 @@ class ObservedActivation(Activation):
         return library.forward(plan[0], tensors)
 
 
-def _observed_backward(
+def observed_backward(
     call: Call, grad: Tensor, tensors: Tensors, needed: Sequence[bool]
 ) -> Sequence[Tensor | None]:
     """A backward that something traces, batches or will differentiate."""

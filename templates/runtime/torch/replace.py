@@ -18,9 +18,13 @@ def swap(
     weights around it. Build the optimiser afterwards, so that it sees the new parameters.
     """
     if isinstance(new, nn.Module) or not callable(new):
-        raise TypeError("new must make a module each time: pass a class, or a function such as a lambda")
+        raise TypeError(
+            "new must make a module each time: pass a class, or a function such as a lambda"
+        )
     if isinstance(model, old):
-        raise ValueError(f"the model is itself a {type(model).__name__}, so it cannot be swapped in place")
+        raise ValueError(
+            f"the model is itself a {type(model).__name__}, so it cannot be swapped in place"
+        )
     return _swap_children(model, old, new, None, set())
 
 
