@@ -1,0 +1,114 @@
+"""An activation as an MLX function: checking the arguments, laying them out, and compiling."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import mlx.core as mx
+
+from ..arguments import channel_shape, checked_settings, packed_slices
+from ..chain_rule import Maths, differentiable
+from ..spec import Argument
+from . import autodiff, shapeless
+
+# MLX keeps a trace for each shape that it has seen, for ever, and searches them one by one.
+_MOST_SHAPES = 256
+
+
+class Function:
+    """Everything that depends only on shapes and dtypes runs once, while MLX traces."""
+
+    def __init__(self, maths: Maths) -> None:
+        self.maths, self.spec = maths, maths.spec
+        self._differentiable = differentiable(maths, autodiff)
+        self._defaults = [
+            None if a.vector else a.default[0] for a in self.spec.parameters + self.spec.settings
+        ]
+        self._shapes: set[tuple[int, ...]] = set()
+        self._compiled: dict[tuple[int, str | None], Callable[..., mx.array]] = {}
+
+    def __call__(
+        self, inputs: Sequence[Any], options: Sequence[Any], axis: int, layout: str | None = None
+    ) -> mx.array:
+        """`options` are the parameters and then the settings. With a layout, the input is packed."""
+        for x in inputs:
+            if not isinstance(x, mx.array):
+                raise TypeError(f"{self.spec.name} takes MLX arrays, not {type(x).__name__}")
+        compiled = self._compiled.get((axis, layout)) or self._compile(axis, layout)
+        return (
+            compiled(*inputs, *self._as_arrays(options, inputs)) if options else compiled(*inputs)
+        )
+
+    def _as_arrays(self, options: Sequence[Any], inputs: Sequence[mx.array]) -> list[Any]:
+        """A default becomes None, and is compiled in. Other numbers would each need a kernel."""
+        arrays: list[Any] = []
+        for i, value in enumerate(options):
+            is_setting = i >= len(self.spec.parameters)
+            if isinstance(value, mx.array) and not is_setting:
+                arrays.append(value)
+            elif value is None or (isinstance(value, int | float) and value == self._defaults[i]):
+                arrays.append(None)
+            else:
+                if is_setting:
+                    checked_settings(self.spec, options[len(self.spec.parameters) :])
+                is_double = any(x.dtype == mx.float64 for x in inputs)
+                arrays.append(mx.array(value, mx.float64 if is_double else mx.float32))
+        return arrays
+
+    def _compile(self, axis: int, layout: str | None) -> Callable[..., mx.array]:
+        def traced(*arguments: Any) -> mx.array:
+            self._shapes.add(arguments[0].shape)
+            if len(self._shapes) > _MOST_SHAPES:
+                self._shapes, self._compiled = set(), {}
+            if layout is not None:
+                x, *options = arguments
+                gate, val = packed_slices(self.spec.name, x.shape, axis, layout)
+                arguments = x[gate], x[val], *options
+            count = len(self.spec.inputs)
+            return self._applied(arguments[:count], arguments[count:], axis)
+
+        compiled = self._compiled[axis, layout] = mx.compile(traced)
+        return compiled
+
+    def _applied(self, inputs: Sequence[mx.array], options: Sequence[Any], axis: int) -> mx.array:
+        spec = self.spec
+        for x in inputs:
+            if not mx.issubdtype(x.dtype, mx.floating):
+                raise TypeError(f"{spec.name} takes floating-point arrays, not {x.dtype}")
+        shape = mx.broadcast_shapes(*(x.shape for x in inputs))
+        dtype = mx.result_type(*inputs)
+        arguments = [x.astype(dtype) for x in inputs]
+        working = autodiff.working_dtype(dtype)
+
+        given = list(zip(spec.parameters + spec.settings, options, strict=True))
+        counts = [1 if value is None else a.groups_in(value.shape) for a, value in given]
+        spec.common_groups(counts[: len(spec.parameters)], shape, axis)
+        for (argument, value), groups in zip(given, counts, strict=True):
+            if value is None:
+                arguments += [mx.array(number, working) for number in argument.default]
+            else:
+                arguments += _coefficients(argument, value, working, groups, shape, axis)
+
+        if shapeless.is_tracing():
+            return shapeless.value(self.maths, *arguments)
+        return self._differentiable(*arguments)[0]
+
+
+def _coefficients(
+    parameter: Argument,
+    value: mx.array,
+    dtype: mx.Dtype,
+    groups: int,
+    shape: Sequence[int],
+    axis: int,
+) -> list[mx.array]:
+    """Each coefficient as a scalar, or with a value for each channel along the axis."""
+    if mx.issubdtype(value.dtype, mx.complexfloating):
+        raise TypeError(f"{parameter.name} must be real, not {value.dtype}")
+    table = value.astype(dtype).reshape(groups, parameter.size)
+    laid_out: tuple[int, ...] = ()
+    if groups > 1:
+        table = mx.repeat(table, shape[axis] // groups, axis=0)
+        laid_out = channel_shape(shape, axis)
+    if parameter.size == 1:
+        return [table.reshape(laid_out)]
+    return [mx.take(table, mx.array(k), axis=1).reshape(laid_out) for k in range(parameter.size)]

@@ -1,0 +1,41 @@
+"""Inside `mx.compile(shapeless=True)`, which refuses custom functions and slices."""
+
+import io
+from itertools import chain
+
+import mlx.core as mx
+
+from ..chain_rule import Maths
+from .autodiff import shaped_as, widened
+
+
+def is_tracing() -> bool:
+    """MLX has no query for this, but only then does it broadcast operands of one shape."""
+    graph = io.StringIO()
+    mx.export_to_dot(graph, mx.array(0.0) + mx.array(1.0))
+    return "Broadcast" in graph.getvalue()
+
+
+def value(maths: Maths, *arguments: mx.array) -> mx.array:
+    """The activation in plain operations, which MLX may go on to differentiate."""
+    wide = widened(arguments)
+    result = maths.traceable(*wide) if maths.traceable else _taylor(maths, wide)
+    return shaped_as(result, arguments[: len(maths.spec.inputs)])
+
+
+def _taylor(maths: Maths, arguments: list[mx.array]) -> mx.array:
+    """The value plus terms that are zero, but have the right first and second derivatives."""
+    fixed = [mx.stop_gradient(argument) for argument in arguments]
+    steps = [mx.where(mx.isfinite(a), v - a, 0.0) for v, a in zip(arguments, fixed, strict=True)]
+    linear = (steps[i] * _finite(slope) for i, slope in enumerate(maths.slopes(*fixed)))
+    quadratic = (
+        steps[i] * steps[j] * _finite(curvature / 2 if i == j else curvature)
+        for (i, j), curvature in zip(maths.pairs, maths.curvatures(*fixed), strict=True)
+    )
+    return sum(chain(linear, quadratic), maths.value(*fixed))
+
+
+def _finite(factor: mx.array) -> mx.array:
+    """So that a derivative that overflows does not make the value NaN."""
+    largest = mx.finfo(factor.dtype).max
+    return mx.where(mx.isnan(factor), 0.0, mx.clip(factor, -largest, largest))
