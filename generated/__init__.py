@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from ._runtime.lazy import lazy_exports
 
 HAS_TRITON = find_spec("triton") is not None
-HAS_MLX = False
+HAS_MLX = find_spec("mlx") is not None
 
 _HOMES = {
     "ClampedSwiGLU": ("._torch.clamped_swiglu", "ClampedSwiGLU"),

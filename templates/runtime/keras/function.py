@@ -24,7 +24,7 @@ class Function:
     def __call__(
         self, inputs: Sequence[Any], options: Sequence[Any], axis: int, layout: str | None = None
     ) -> Array:
-        """`options` are the parameters and then the settings. With a layout, the input is packed."""
+        """`options` are the parameters, then the settings. With a layout, the input is packed."""
         spec = self.spec
         if any(isinstance(x, keras.KerasTensor) for x in (*inputs, *options)):
             return Call(spec.name, axis, layout).symbolic_call(inputs, options)

@@ -1,6 +1,7 @@
 """MLX as a `chain_rule.Framework`: custom functions with rules for vjp, jvp and vmap."""
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 import mlx.core as mx
 
@@ -55,7 +56,7 @@ def with_partials(function: Function, partials: Callable[..., Partials]) -> Func
         return results, [0] * len(results)
 
     def call(*arguments: mx.array) -> Arrays:
-        return custom(list(arguments))
+        return cast(Arrays, custom(list(arguments)))
 
     return call
 

@@ -29,7 +29,7 @@ class Function:
     def __call__(
         self, inputs: Sequence[Any], options: Sequence[Any], axis: int, layout: str | None = None
     ) -> mx.array:
-        """`options` are the parameters and then the settings. With a layout, the input is packed."""
+        """`options` are the parameters, then the settings. With a layout, the input is packed."""
         for x in inputs:
             if not isinstance(x, mx.array):
                 raise TypeError(f"{self.spec.name} takes MLX arrays, not {type(x).__name__}")

@@ -102,4 +102,4 @@ class GatedLayer(_Stored):
             return self._function((self.gate(x), self.val(x)), self._options(), self.axis)
         if self.axis in (-1, x.ndim - 1):
             return self._function((self.proj(x),), self._options(), -1, "gate_first")
-        return self._function(mx.split(self.proj(x), 2, axis=-1), self._options(), self.axis)
+        return self._function(list(mx.split(self.proj(x), 2, axis=-1)), self._options(), self.axis)
