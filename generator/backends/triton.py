@@ -6,8 +6,8 @@ BACKEND = Backend(
     name="triton",
     spellings={
         **OPERATORS,
-        **functions("tl", "abs", "exp", "log"),
-        **functions("primitives", "sqrt", "rint", "exponent", "exp2i"),
+        **functions("tl", "abs", "log"),
+        **functions("primitives", "reciprocal", "exp", "sqrt", "rint", "exponent", "exp2i"),
         "where": "tl.where({0}, {1}, {2})",
         "full": "tl.full({0}.shape, {1}, {0}.dtype)",
     },

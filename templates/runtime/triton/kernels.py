@@ -1,0 +1,172 @@
+"""The elementwise kernels, for any formula. Its generated device function is a constexpr."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import triton
+import triton.language as tl
+
+from .tiles import converted, load, locate, rows_from, store
+
+
+@dataclass(frozen=True)
+class Operands:
+    """What a kernel is compiled for, besides its tile. The tuples have an item a parameter."""
+
+    is_double: bool
+    sizes: tuple[int, ...]
+    is_tensor: tuple[bool, ...]
+    is_grouped: tuple[bool, ...]
+    # The inputs whose gradient is stored, by their index among the slopes.
+    stored: tuple[int, ...] = ()
+    # The coefficients whose gradient is summed, likewise, and whether each varies by group.
+    summed: tuple[int, ...] = ()
+    is_summed_by_group: tuple[bool, ...] = ()
+
+
+@triton.jit
+def _constants(
+    parameters: Any, settings: Any, place: Any, walk: Any, TILE: tl.constexpr,
+    OPERANDS: tl.constexpr,
+) -> Any:  # fmt: skip
+    """Every coefficient and setting: a scalar, or a row where the columns span the groups."""
+    dtype: tl.constexpr = tl.float64 if OPERANDS.is_double else tl.float32
+    _, group, block = place
+    if TILE.spans_groups:
+        column = block * TILE.columns + tl.arange(0, TILE.columns)[None, :]
+        group = tl.minimum(column, walk.vectors * TILE.vector - 1) // walk.run
+    constants = ()
+    for i in tl.static_range(len(parameters)):
+        for k in tl.static_range(OPERANDS.sizes[i]):
+            if OPERANDS.is_grouped[i]:
+                constant = converted(tl.load(parameters[i] + group * OPERANDS.sizes[i] + k), dtype)
+            elif OPERANDS.is_tensor[i]:
+                constant = converted(tl.load(parameters[i] + k), dtype)
+            else:
+                constant = tl.full((), parameters[i][k], dtype)
+            constants = constants + (constant,)
+    for i in tl.static_range(len(settings)):
+        constants = constants + (tl.full((), settings[i], dtype),)
+    return constants
+
+
+@triton.jit
+def _widened(tiles: Any, OPERANDS: tl.constexpr) -> Any:
+    return [converted(tile, tl.float64 if OPERANDS.is_double else tl.float32) for tile in tiles]
+
+
+@triton.jit
+def activation_forward(
+    inputs: Any, output: Any, parameters: Any, settings: Any, walk: Any,
+    TILE: tl.constexpr, OPERANDS: tl.constexpr, value: tl.constexpr,
+) -> None:  # fmt: skip
+    place = locate(walk, TILE)
+    first = place[0] * walk.rows_per_program
+    end = tl.minimum(first + walk.rows_per_program, walk.rows)
+    constants = _constants(parameters, settings, place, walk, TILE, OPERANDS)
+    if TILE.prefetch:
+        next_rows = rows_from(first, end, walk, TILE)
+        next_xs = load(inputs, 0, place, next_rows, walk, TILE)
+    # The compiler lifts whatever depends on the constants alone out of this loop.
+    for step in range(0, end - first if TILE.loops else 1, TILE.rows):
+        if TILE.prefetch:
+            rows, xs = next_rows, next_xs
+            next_rows = rows_from(first + step + TILE.rows, end, walk, TILE)
+            next_xs = load(inputs, 0, place, next_rows, walk, TILE)
+        else:
+            rows = rows_from(first + step, end, walk, TILE)
+            xs = load(inputs, 0, place, rows, walk, TILE)
+        y = value(*_widened(xs, OPERANDS), *constants)
+        store((output,), len(inputs), (y,), place, rows, walk, TILE)
+
+
+@triton.jit
+def activation_backward(
+    inputs: Any, grad: Any, outputs: Any, output: Any, partials: Any, parameters: Any,
+    settings: Any, walk: Any, starts: Any,
+    TILE: tl.constexpr, OPERANDS: tl.constexpr, value: tl.constexpr, slopes: tl.constexpr,
+) -> None:  # fmt: skip
+    """Store the inputs' gradients, and this program's part of each coefficient's gradient.
+
+    `output` and `partials` hold one tensor or none. `output` gets the value again.
+    """
+    dtype: tl.constexpr = tl.float64 if OPERANDS.is_double else tl.float32
+    place = locate(walk, TILE)
+    first = place[0] * walk.rows_per_program
+    end = tl.minimum(first + walk.rows_per_program, walk.rows)
+    constants = _constants(parameters, settings, place, walk, TILE, OPERANDS)
+    sums = ()
+    for _ in tl.static_range(len(OPERANDS.summed)):
+        sums = sums + (tl.zeros((TILE.rows, TILE.columns if TILE.is_matrix else 1), dtype),)
+
+    if TILE.prefetch:
+        next_rows = rows_from(first, end, walk, TILE)
+        next_xs = load(inputs, 0, place, next_rows, walk, TILE)
+        next_dy = load((grad,), len(inputs), place, next_rows, walk, TILE)
+    for step in range(0, end - first if TILE.loops else 1, TILE.rows):
+        if TILE.prefetch:
+            rows, xs, dys = next_rows, next_xs, next_dy
+            next_rows = rows_from(first + step + TILE.rows, end, walk, TILE)
+            next_xs = load(inputs, 0, place, next_rows, walk, TILE)
+            next_dy = load((grad,), len(inputs), place, next_rows, walk, TILE)
+        else:
+            rows = rows_from(first + step, end, walk, TILE)
+            xs = load(inputs, 0, place, rows, walk, TILE)
+            dys = load((grad,), len(inputs), place, rows, walk, TILE)
+        dy = converted(dys[0], dtype)
+        found = slopes(*_widened(xs, OPERANDS), *constants)
+        if len(outputs) > 0:
+            gradients = ()
+            for i in tl.static_range(len(outputs)):
+                gradients = gradients + (dy * found[OPERANDS.stored[i]],)
+            store(outputs, len(inputs) + 1, gradients, place, rows, walk, TILE)
+        if len(output) > 0:
+            y = value(*_widened(xs, OPERANDS), *constants)
+            store(output, len(inputs) + 1 + len(outputs), (y,), place, rows, walk, TILE)
+        updated = ()
+        for i in tl.static_range(len(OPERANDS.summed)):
+            terms = dy * found[OPERANDS.summed[i]]
+            if not TILE.is_matrix:  # a row is within one thread, so its sum costs no traffic
+                terms = tl.sum(terms, 1, keep_dims=True)
+            updated = updated + (tl.where(rows[0], sums[i] + terms, sums[i]),)
+        sums = updated
+
+    for i in tl.static_range(len(OPERANDS.summed)):
+        _store_partial(
+            partials[0] + starts[i], sums[i], OPERANDS.is_summed_by_group[i], place, walk, TILE
+        )
+
+
+@triton.jit
+def _store_partial(
+    partials: tl.tensor, sums: tl.tensor, by_group: tl.constexpr, place: Any, walk: Any,
+    TILE: tl.constexpr,
+) -> None:  # fmt: skip
+    """One coefficient's partial sums lie group by group."""
+    chunk, group, block = place
+    column = block * TILE.columns + tl.arange(0, TILE.columns)
+    exists = column < walk.vectors * TILE.vector
+    if by_group and TILE.spans_groups:
+        tl.store(partials + column * walk.chunks + chunk, tl.sum(sums, 0), exists)
+    else:
+        if TILE.is_matrix:
+            sums = tl.where(exists[None, :], sums, 0.0)
+        tl.store(partials + (group * walk.chunks + chunk) * walk.blocks + block, tl.sum(sums))
+
+
+@triton.jit
+def sum_partials(partials: Any, gradients: Any, shapes: Any, BLOCKS: tl.constexpr) -> None:
+    """Add up each parameter's [coefficients, groups, terms] partial sums, in float64."""
+    for i in tl.static_range(len(gradients)):
+        start, size, groups, terms = shapes[i]
+        first = tl.program_id(0) * BLOCKS[i][0]
+        if (tl.program_id(1) == i) & (first < size * groups):
+            row = first + tl.arange(0, BLOCKS[i][0])
+            exists = row < size * groups
+            total = tl.zeros((BLOCKS[i][0], BLOCKS[i][1]), tl.float64)
+            for done in range(0, terms, BLOCKS[i][1]):
+                term = done + tl.arange(0, BLOCKS[i][1])[None, :]
+                pointers = partials + start + row[:, None] * terms + term
+                total += tl.load(pointers, exists[:, None] & (term < terms), 0.0).to(tl.float64)
+            result = converted(tl.sum(total, 1), gradients[i].dtype.element_ty)
+            tl.store(gradients[i] + row % groups * size + row // groups, result, exists)

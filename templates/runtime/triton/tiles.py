@@ -1,0 +1,108 @@
+"""Device functions that find a program's tiles, and load and store them."""
+
+from typing import Any
+
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def locate(walk: Any, TILE: tl.constexpr) -> Any:
+    """This program's chunk of the rows, its group and its block of the columns.
+
+    Programs that run at the same time lie side by side in memory.
+    """
+    chunk = tl.program_id(0).to(tl.int64 if TILE.is_wide else tl.int32)
+    group = tl.zeros_like(chunk)
+    block = tl.zeros_like(chunk)
+    if TILE.is_matrix:
+        chunk, block = _divide(chunk, walk.blocks)
+    if TILE.has_groups:
+        chunk, group = _divide(chunk, walk.groups)
+    return chunk, group, block
+
+
+@triton.jit
+def _divide(a: tl.tensor, b: tl.tensor) -> Any:
+    # Unsigned division is the shorter routine.
+    unsigned: tl.constexpr = tl.uint64 if a.dtype == tl.int64 else tl.uint32
+    quotient = (a.to(unsigned) // b.to(unsigned)).to(a.dtype)
+    return quotient, a - quotient * b
+
+
+@triton.jit
+def rows_from(first: tl.tensor, end: tl.tensor, walk: Any, TILE: tl.constexpr) -> Any:
+    """Which of a tile's rows exist, and their index along each row axis."""
+    row = first + tl.arange(0, TILE.rows)[:, None]
+    exists = row < end
+    indices = ()
+    for axis in tl.static_range(len(walk.sizes)):
+        row, index = _divide(row, walk.sizes[axis])
+        indices = indices + (index,)
+    return exists, indices + (row,)
+
+
+@triton.jit
+def _addressed(
+    base: tl.tensor, which: tl.constexpr, place: Any, rows: Any, walk: Any, TILE: tl.constexpr
+) -> Any:
+    """The pointers and mask of a tile in tensor number `which`. A pair is twice as wide."""
+    _, group, block = place
+    mask, indices = rows
+    strides = walk.strides[which]
+    offset = group * strides[1]
+    for axis in tl.static_range(len(indices)):
+        offset = offset + indices[axis] * strides[2 + axis]
+
+    kind: tl.constexpr = TILE.kinds[which]
+    spread: tl.constexpr = 2 if kind == "paired" else 1
+    column = block * (spread * TILE.columns) + tl.arange(0, spread * TILE.columns)[None, :]
+    if TILE.is_matrix:
+        mask = mask & (column < walk.vectors * (spread * TILE.vector))
+    if kind == "strided":
+        column = column * strides[0]
+    elif kind == "constant":
+        column = column * 0
+    elif TILE.vector > 1:
+        offset = offset * (spread * TILE.vector)
+    return base + (offset + column), mask
+
+
+@triton.jit
+def load(
+    tensors: Any, first: tl.constexpr, place: Any, rows: Any, walk: Any, TILE: tl.constexpr
+) -> Any:
+    """A tile of each tensor. They are numbered from `first`. Masked lanes hold anything."""
+    tiles = ()
+    if TILE.kinds[first] == "paired":
+        pointers, mask = _addressed(tensors[0], first, place, rows, walk, TILE)
+        left, right = tl.split(tl.load(pointers, mask).reshape(TILE.rows, TILE.columns, 2))
+        tiles = (left, right)
+    else:
+        for i in tl.static_range(len(tensors)):
+            pointers, mask = _addressed(tensors[i], first + i, place, rows, walk, TILE)
+            tiles = tiles + (tl.load(pointers, mask),)
+    return tiles
+
+
+@triton.jit
+def store(
+    tensors: Any, first: tl.constexpr, tiles: Any, place: Any, rows: Any, walk: Any,
+    TILE: tl.constexpr,
+) -> None:  # fmt: skip
+    if TILE.kinds[first] == "paired":
+        pointers, mask = _addressed(tensors[0], first, place, rows, walk, TILE)
+        pair = tl.join(tiles[0], tiles[1]).reshape(TILE.rows, 2 * TILE.columns)
+        tl.store(pointers, converted(pair, pointers.dtype.element_ty), mask)
+    else:
+        for i in tl.static_range(len(tensors)):
+            pointers, mask = _addressed(tensors[i], first + i, place, rows, walk, TILE)
+            tl.store(pointers, converted(tiles[i], pointers.dtype.element_ty), mask)
+
+
+@triton.jit
+def converted(x: tl.tensor, dtype: tl.constexpr) -> tl.tensor:
+    """Not every target converts between bfloat16 and float64 directly."""
+    if x.dtype == tl.bfloat16 or dtype == tl.bfloat16:
+        x = x.to(tl.float32)
+    return x.to(dtype)
