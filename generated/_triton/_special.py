@@ -19,16 +19,16 @@ def tanh(x):
         poly = x2 * (0.13333333333247419 + x2 * (-0.05396825392680693 + poly))
         near = x * (1.0 + x2 * (-0.3333333333333263 + poly))
         abs_x = tl.abs(x)
-        e = tl.exp(-2.0 * abs_x)
-        far = 1.0 - 2.0 * e * (1.0 / (1.0 + e))
+        e = primitives.exp(-2.0 * abs_x)
+        far = 1.0 - 2.0 * e * primitives.reciprocal(1.0 + e)
         return tl.where(abs_x < 0.625, near, tl.where(x < 0.0, -far, far))
     else:
         x2 = x * x
         poly = x2 * (-0.05372268 + x2 * (0.020595679 + x2 * -0.005664775))
         near = x * (1.0 + x2 * (-0.33333263 + x2 * (0.1333115 + poly)))
         abs_x = tl.abs(x)
-        e = tl.exp(-2.0 * abs_x)
-        far = 1.0 - 2.0 * e * (1.0 / (1.0 + e))
+        e = primitives.exp(-2.0 * abs_x)
+        far = 1.0 - 2.0 * e * primitives.reciprocal(1.0 + e)
         return tl.where(abs_x < 0.625, near, tl.where(x < 0.0, -far, far))
 
 
@@ -36,7 +36,7 @@ def tanh(x):
 def erfc(x):
     """erfc(|x|) = exp(-x**2) * t * g(t), where g is smooth in t = 3 / (3 + |x|)."""
     if x.dtype == tl.float64:
-        t = 3.0 * (1.0 / (3.0 + tl.abs(x)))
+        t = 3.0 * primitives.reciprocal(3.0 + tl.abs(x))
         poly = t - 0.625
         poly_2 = poly * (-0.0015684395856365408 + poly * -0.0021530273705283884)
         poly_2 = 0.001393624353008443 + poly * (0.0044637638385698584 + poly_2)
@@ -51,16 +51,16 @@ def erfc(x):
         poly_2 = 1.1891859733435186 + poly * (0.8008257342719032 + poly * poly_2)
         poly_2 = 0.8298021217903715 + poly * (1.162609511780533 + poly * poly_2)
         g = 0.4456961530183017 + poly * poly_2
-        tail = tl.exp(-(x * x)) * t * g
+        tail = primitives.exp(-(x * x)) * t * g
         return tl.where(x < 0.0, 2.0 - tail, tail)
     else:
-        t = 3.0 * (1.0 / (3.0 + tl.abs(x)))
+        t = 3.0 * primitives.reciprocal(3.0 + tl.abs(x))
         poly = t - 0.625
         poly_2 = poly * (-0.14141984 + poly * (0.021428281 + poly * 0.05559761))
         poly_2 = 0.80081695 + poly * (0.22073834 + poly * (-0.15014273 + poly_2))
         poly_2 = 0.8298021 + poly * (1.1626097 + poly * (1.1891892 + poly * poly_2))
         g = 0.44569615 + poly * poly_2
-        tail = tl.exp(-(x * x)) * t * g
+        tail = primitives.exp(-(x * x)) * t * g
         return tl.where(x < 0.0, 2.0 - tail, tail)
 
 
@@ -74,12 +74,12 @@ def expm1(x):
         poly = x * (0.00833333333307511 + x * (0.001388888888856926 + poly))
         poly = 0.5 + x * (0.1666666666666722 + x * (0.041666666666667664 + poly))
         near = x * (1.0 + x * poly)
-        return tl.where(tl.abs(x) < 0.5, near, tl.exp(x) - 1.0)
+        return tl.where(tl.abs(x) < 0.5, near, primitives.exp(x) - 1.0)
     else:
         poly = x * (0.008333117 + x * (0.0013997784 + x * 0.00019979497))
         poly = 1.0 + x * (0.50000006 + x * (0.16666667 + x * (0.041665304 + poly)))
         near = x * poly
-        return tl.where(tl.abs(x) < 0.5, near, tl.exp(x) - 1.0)
+        return tl.where(tl.abs(x) < 0.5, near, primitives.exp(x) - 1.0)
 
 
 @triton.jit

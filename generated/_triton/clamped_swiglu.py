@@ -4,13 +4,15 @@
 import triton
 import triton.language as tl
 
+from .._runtime.triton import primitives
+
 
 @triton.jit
 def value(gate, val):
     """The activation."""
     # gate < 7
-    decay = tl.exp(-1.702 * tl.abs(gate))
-    inv_den = 1.0 / (1.0 + decay)
+    decay = primitives.exp(-1.702 * tl.abs(gate))
+    inv_den = primitives.reciprocal(1.0 + decay)
     chosen = tl.where(val > -7.0, val, -7.0)
     poly = tl.where(chosen - 7.0 < 0.0, chosen, 7.0) + 1.0
     y_left = tl.where(gate < 0.0, decay * inv_den, inv_den) * gate * poly
@@ -25,8 +27,8 @@ def value(gate, val):
 def slopes(gate, val):
     """The first derivatives."""
     # gate < 7
-    decay = tl.exp(-1.702 * tl.abs(gate))
-    inv_den = 1.0 / (1.0 + decay)
+    decay = primitives.exp(-1.702 * tl.abs(gate))
+    inv_den = primitives.reciprocal(1.0 + decay)
     term = decay * inv_den
     chosen = tl.where(gate < 0.0, term, inv_den)
     val_above_minus_7 = val > -7.0

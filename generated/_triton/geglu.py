@@ -2,8 +2,9 @@
 """GEGLU on one tile. The runtime's kernels load, call these, and store."""
 
 import triton
-import triton.language as tl
+import triton.language as tl  # noqa: F401 (the interpreter looks for it)
 
+from .._runtime.triton import primitives
 from . import _special
 
 
@@ -17,7 +18,7 @@ def value(gate, val):
 def slopes(gate, val):
     """The first derivatives."""
     term = 0.5 * _special.erfc(-(0.7071067811865476 * gate))
-    poly = term + 0.3989422804014327 * tl.exp(-(0.5 * (gate * gate))) * gate
-    dy_dgate = poly * val
+    term_2 = 0.3989422804014327 * primitives.exp(-(0.5 * (gate * gate))) * gate
+    dy_dgate = (term + term_2) * val
     dy_dval = term * gate
     return (dy_dgate, dy_dval)

@@ -11,7 +11,7 @@ from .._runtime.triton import primitives
 def value(x, alpha):
     """The activation."""
     # x < 0
-    y_left = 1.0 / primitives.sqrt(alpha * (x * x) + 1.0) * x
+    y_left = primitives.reciprocal(primitives.sqrt(alpha * (x * x) + 1.0)) * x
     return tl.where(x < 0.0, y_left, x)
 
 
@@ -19,6 +19,6 @@ def value(x, alpha):
 def slopes(x, alpha):
     """The first derivatives."""
     # x < 0
-    inv_den = 1.0 / primitives.sqrt(alpha * (x * x) + 1.0)
+    inv_den = primitives.reciprocal(primitives.sqrt(alpha * (x * x) + 1.0))
     dy_dx_left = inv_den * (1.0 - alpha * (inv_den * x * inv_den * x))
     return (tl.where(x != x, x, tl.where(x < 0.0, dy_dx_left, 1.0)),)

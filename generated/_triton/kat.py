@@ -4,6 +4,8 @@
 import triton
 import triton.language as tl
 
+from .._runtime.triton import primitives
+
 
 @triton.jit
 def value(
@@ -20,8 +22,8 @@ def value(
     poly = x2 * (size + size_2 * x2 + size_3 * tl.abs(x))
     poly_2 = x * (weight_numerator_4 + weight_numerator_5 * x)
     poly_2 = x * (weight_numerator_2 + x * (weight_numerator_3 + poly_2))
-    poly_2 = weight_numerator_0 + x * (weight_numerator_1 + poly_2)
-    return 1.0 / (tl.abs(weight_denominator_0 * x) + 1.0 + poly) * poly_2
+    inv_den = primitives.reciprocal(tl.abs(weight_denominator_0 * x) + 1.0 + poly)
+    return inv_den * (weight_numerator_0 + x * (weight_numerator_1 + poly_2))
 
 
 @triton.jit
@@ -54,7 +56,7 @@ def slopes(
     x2 = x * x
     abs_x = tl.abs(x)
     poly = x2 * (size + size_2 * x2 + size_3 * abs_x)
-    dy_dweight_numerator_0 = 1.0 / (tl.abs(weight_denominator_0 * x) + 1.0 + poly)
+    dy_dweight_numerator_0 = primitives.reciprocal(tl.abs(weight_denominator_0 * x) + 1.0 + poly)
     poly_2 = x * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)))
     poly_3 = x * (weight_numerator_4 + weight_numerator_5 * x)
     poly_3 = x * (weight_numerator_2 + x * (weight_numerator_3 + poly_3))

@@ -2,20 +2,23 @@
 """RaGLU on one tile. The runtime's kernels load, call these, and store."""
 
 import triton
+import triton.language as tl  # noqa: F401 (the interpreter looks for it)
+
+from .._runtime.triton import primitives
 
 
 @triton.jit
 def value(gate, val):
     """The activation."""
     gate2 = gate * gate
-    return 1.0 / (gate2 + 3.0) * (gate * (gate2 + 1.0)) * val
+    return primitives.reciprocal(gate2 + 3.0) * (gate * (gate2 + 1.0)) * val
 
 
 @triton.jit
 def slopes(gate, val):
     """The first derivatives."""
     gate2 = gate * gate
-    inv_den = 1.0 / (gate2 + 3.0)
+    inv_den = primitives.reciprocal(gate2 + 3.0)
     dy_dval = inv_den * (gate * (gate2 + 1.0))
     dy_dgate = inv_den * (3.0 * gate2 + 1.0 - 2.0 * dy_dval * gate) * val
     return (dy_dgate, dy_dval)

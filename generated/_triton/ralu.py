@@ -2,18 +2,21 @@
 """RaLU on one tile. The runtime's kernels load, call these, and store."""
 
 import triton
+import triton.language as tl  # noqa: F401 (the interpreter looks for it)
+
+from .._runtime.triton import primitives
 
 
 @triton.jit
 def value(x):
     """The activation."""
     x2 = x * x
-    return 1.0 / (x2 + 3.0) * (x * (x2 + 1.0))
+    return primitives.reciprocal(x2 + 3.0) * (x * (x2 + 1.0))
 
 
 @triton.jit
 def slopes(x):
     """The first derivatives."""
     x2 = x * x
-    inv_den = 1.0 / (x2 + 3.0)
+    inv_den = primitives.reciprocal(x2 + 3.0)
     return (inv_den * (3.0 * x2 + 1.0 - 2.0 * (inv_den * (x * (x2 + 1.0))) * x),)

@@ -4,6 +4,7 @@
 import triton
 import triton.language as tl
 
+from .._runtime.triton import primitives
 from . import _special
 
 
@@ -17,7 +18,7 @@ def value(x, alpha, lam):
     y_left = coef * _special.expm1(x)
 
     # x >= 0
-    y_right = lam * (1.0 / (x + 1.0) * (alpha * x + 1.0)) * x
+    y_right = lam * (primitives.reciprocal(x + 1.0) * (alpha * x + 1.0)) * x
     return tl.where(x < 0.0, y_left, y_right)
 
 
@@ -28,13 +29,13 @@ def slopes(x, alpha, lam):
     coef = alpha * lam
 
     # x < 0
-    dy_dx_left = coef * tl.exp(x)
+    dy_dx_left = coef * primitives.exp(x)
     expm1_x = _special.expm1(x)
     dy_dalpha_left = lam * expm1_x
     dy_dlam_left = alpha * expm1_x
 
     # x >= 0
-    inv_den = 1.0 / (x + 1.0)
+    inv_den = primitives.reciprocal(x + 1.0)
     term = alpha * x
     term_2 = inv_den * x
     poly = term + 1.0

@@ -4,6 +4,8 @@
 import triton
 import triton.language as tl
 
+from .._runtime.triton import primitives
+
 
 @triton.jit
 def value(
@@ -18,8 +20,9 @@ def value(
     x2 = x * x
     poly = x2 * (size + size_2 * x2 + size_3 * tl.abs(x))
     poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
+    inv_den = primitives.reciprocal(tl.abs(denominator_0 * x) + 1.0 + poly)
     poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
-    return 1.0 / (tl.abs(denominator_0 * x) + 1.0 + poly) * poly_2
+    return inv_den * poly_2
 
 
 @triton.jit
@@ -51,7 +54,7 @@ def slopes(
     x2 = x * x
     abs_x = tl.abs(x)
     poly = x2 * (size + size_2 * x2 + size_3 * abs_x)
-    dy_dnumerator_0 = 1.0 / (tl.abs(denominator_0 * x) + 1.0 + poly)
+    dy_dnumerator_0 = primitives.reciprocal(tl.abs(denominator_0 * x) + 1.0 + poly)
     poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
     poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
     term = dy_dnumerator_0 * poly_2

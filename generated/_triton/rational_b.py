@@ -4,6 +4,8 @@
 import triton
 import triton.language as tl
 
+from .._runtime.triton import primitives
+
 
 @triton.jit
 def value(
@@ -13,8 +15,9 @@ def value(
     """The activation."""
     poly = x * (denominator_1 + x * (denominator_2 + denominator_3 * x))
     poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
+    inv_den = primitives.reciprocal(tl.abs(x * (denominator_0 + poly)) + 1.0)
     poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
-    return 1.0 / (tl.abs(x * (denominator_0 + poly)) + 1.0) * poly_2
+    return inv_den * poly_2
 
 
 @triton.jit
@@ -33,7 +36,7 @@ def slopes(
     coef_7 = 4.0 * denominator_3
     poly = x * (denominator_1 + x * (denominator_2 + denominator_3 * x))
     arg = x * (denominator_0 + poly)
-    dy_dnumerator_0 = 1.0 / (tl.abs(arg) + 1.0)
+    dy_dnumerator_0 = primitives.reciprocal(tl.abs(arg) + 1.0)
     poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
     poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
     term = dy_dnumerator_0 * poly_2

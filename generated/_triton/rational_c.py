@@ -4,6 +4,8 @@
 import triton
 import triton.language as tl
 
+from .._runtime.triton import primitives
+
 
 @triton.jit
 def value(
@@ -12,10 +14,10 @@ def value(
 ):
     """The activation."""
     poly = x * (denominator_2 + x * (denominator_3 + denominator_4 * x))
+    den = tl.abs(denominator_0 + x * (denominator_1 + poly)) + 0.1
     poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
-    inv_den = 1.0 / (tl.abs(denominator_0 + x * (denominator_1 + poly)) + 0.1)
     poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
-    return inv_den * poly_2
+    return primitives.reciprocal(den) * poly_2
 
 
 @triton.jit
@@ -34,7 +36,7 @@ def slopes(
     coef_7 = 4.0 * denominator_4
     poly = x * (denominator_2 + x * (denominator_3 + denominator_4 * x))
     arg = denominator_0 + x * (denominator_1 + poly)
-    dy_dnumerator_0 = 1.0 / (tl.abs(arg) + 0.1)
+    dy_dnumerator_0 = primitives.reciprocal(tl.abs(arg) + 0.1)
     poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
     poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
     term = dy_dnumerator_0 * poly_2

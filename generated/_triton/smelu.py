@@ -4,12 +4,14 @@
 import triton
 import triton.language as tl
 
+from .._runtime.triton import primitives
+
 
 @triton.jit
 def value(x, beta):
     """The activation."""
     # These depend on no input.
-    coef = 0.25 * (1.0 / beta)
+    coef = 0.25 * primitives.reciprocal(beta)
 
     # -beta < x < beta
     poly = beta + x
@@ -21,7 +23,7 @@ def value(x, beta):
 def slopes(x, beta):
     """The first derivatives."""
     # These depend on no input.
-    coef = 0.25 * (1.0 / beta)
+    coef = 0.25 * primitives.reciprocal(beta)
     coef_2 = 2.0 * beta
 
     # -beta < x < beta

@@ -2,7 +2,9 @@
 """Snake on one tile. The runtime's kernels load, call these, and store."""
 
 import triton
+import triton.language as tl  # noqa: F401 (the interpreter looks for it)
 
+from .._runtime.triton import primitives
 from . import _special
 
 
@@ -10,7 +12,7 @@ from . import _special
 def value(x, alpha):
     """The activation."""
     # These depend on no input.
-    inverse = 1.0 / (alpha + 1e-09)
+    inverse = primitives.reciprocal(alpha + 1e-09)
     sin_u = _special.sin(alpha * x)
     return x + inverse * (sin_u * sin_u)
 
@@ -19,7 +21,7 @@ def value(x, alpha):
 def slopes(x, alpha):
     """The first derivatives."""
     # These depend on no input.
-    inverse = 1.0 / (alpha + 1e-09)
+    inverse = primitives.reciprocal(alpha + 1e-09)
     coef = 2.0 * (alpha * inverse)
     coef_2 = 2.0 * inverse
     inverse2 = inverse * inverse

@@ -4,15 +4,17 @@
 import triton
 import triton.language as tl
 
+from .._runtime.triton import primitives
+
 
 @triton.jit
 def value(x):
     """The activation."""
     # x < 0
-    y_left = 1.0 / (1.0 - x) * x
+    y_left = primitives.reciprocal(1.0 - x) * x
 
     # x >= 0
-    y_right = 1.0 / (x + 1.0) * x
+    y_right = primitives.reciprocal(x + 1.0) * x
     return tl.where(x < 0.0, y_left, y_right)
 
 
@@ -20,10 +22,10 @@ def value(x):
 def slopes(x):
     """The first derivatives."""
     # x < 0
-    inv_den = 1.0 / (1.0 - x)
+    inv_den = primitives.reciprocal(1.0 - x)
     dy_dx_left = inv_den * (inv_den * x + 1.0)
 
     # x >= 0
-    inv_den_2 = 1.0 / (x + 1.0)
+    inv_den_2 = primitives.reciprocal(x + 1.0)
     dy_dx_right = inv_den_2 * (1.0 - inv_den_2 * x)
     return (tl.where(x < 0.0, dy_dx_left, dy_dx_right),)

@@ -2,6 +2,7 @@
 """Squareplus on one tile. The runtime's kernels load, call these, and store."""
 
 import triton
+import triton.language as tl  # noqa: F401 (the interpreter looks for it)
 
 from .._runtime.triton import primitives
 
@@ -15,4 +16,4 @@ def value(x, b):
 @triton.jit
 def slopes(x, b):
     """The first derivatives."""
-    return (0.5 * (1.0 / primitives.sqrt(b + x * x) * x) + 0.5,)
+    return (0.5 * (primitives.reciprocal(primitives.sqrt(b + x * x)) * x) + 0.5,)

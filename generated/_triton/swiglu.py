@@ -4,20 +4,22 @@
 import triton
 import triton.language as tl
 
+from .._runtime.triton import primitives
+
 
 @triton.jit
 def value(gate, val):
     """The activation."""
-    decay = tl.exp(-tl.abs(gate))
-    inv_den = 1.0 / (1.0 + decay)
+    decay = primitives.exp(-tl.abs(gate))
+    inv_den = primitives.reciprocal(1.0 + decay)
     return tl.where(gate < 0.0, decay * inv_den, inv_den) * gate * val
 
 
 @triton.jit
 def slopes(gate, val):
     """The first derivatives."""
-    decay = tl.exp(-tl.abs(gate))
-    inv_den = 1.0 / (1.0 + decay)
+    decay = primitives.exp(-tl.abs(gate))
+    inv_den = primitives.reciprocal(1.0 + decay)
     term = decay * inv_den
     chosen = tl.where(gate < 0.0, term, inv_den)
     dy_dgate = (chosen + term * inv_den * gate) * val

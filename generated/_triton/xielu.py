@@ -4,6 +4,7 @@
 import triton
 import triton.language as tl
 
+from .._runtime.triton import primitives
 from . import _special
 
 
@@ -11,9 +12,9 @@ from . import _special
 def value(x, alpha_p, alpha_n, beta, eps):
     """The activation."""
     # These depend on no input.
-    log1p_u = _special.log1p(tl.exp(-tl.abs(alpha_n)))
+    log1p_u = _special.log1p(primitives.exp(-tl.abs(alpha_n)))
     coef = beta + (tl.where(alpha_n < 0.0, 0.0, alpha_n) + log1p_u)
-    log1p_u_2 = _special.log1p(tl.exp(-tl.abs(alpha_p)))
+    log1p_u_2 = _special.log1p(primitives.exp(-tl.abs(alpha_p)))
     coef_2 = tl.where(alpha_p < 0.0, 0.0, alpha_p) + log1p_u_2
 
     # x <= 0
@@ -29,16 +30,16 @@ def slopes(x, alpha_p, alpha_n, beta, eps):
     """The first derivatives."""
     # These depend on no input.
     alpha_n_negative = alpha_n < 0.0
-    decay = tl.exp(-tl.abs(alpha_n))
+    decay = primitives.exp(-tl.abs(alpha_n))
     coef = tl.where(alpha_n_negative, 0.0, alpha_n) + _special.log1p(decay)
     coef_2 = beta + coef
     alpha_p_negative = alpha_p < 0.0
-    decay_2 = tl.exp(-tl.abs(alpha_p))
+    decay_2 = primitives.exp(-tl.abs(alpha_p))
     coef_3 = tl.where(alpha_p_negative, 0.0, alpha_p) + _special.log1p(decay_2)
     coef_4 = 2.0 * coef_3
-    inverse = 1.0 / (1.0 + decay_2)
+    inverse = primitives.reciprocal(1.0 + decay_2)
     chosen = tl.where(alpha_p_negative, decay_2 * inverse, inverse)
-    inverse_2 = 1.0 / (1.0 + decay)
+    inverse_2 = primitives.reciprocal(1.0 + decay)
     chosen_2 = tl.where(alpha_n_negative, decay * inverse_2, inverse_2)
 
     # x <= 0

@@ -1,7 +1,6 @@
 """The elementwise kernels, for any formula. Its generated device function is a constexpr."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import triton
 import triton.language as tl
@@ -26,9 +25,9 @@ class Operands:
 
 @triton.jit
 def _constants(
-    parameters: Any, settings: Any, place: Any, walk: Any, TILE: tl.constexpr,
+    parameters: tl.tuple, settings: tl.tuple, place: tl.tuple, walk: tl.tuple, TILE: tl.constexpr,
     OPERANDS: tl.constexpr,
-) -> Any:  # fmt: skip
+) -> tl.tuple:  # fmt: skip
     """Every coefficient and setting: a scalar, or a row where the columns span the groups."""
     dtype: tl.constexpr = tl.float64 if OPERANDS.is_double else tl.float32
     _, group, block = place
@@ -37,7 +36,7 @@ def _constants(
         group = tl.minimum(column, walk.vectors * TILE.vector - 1) // walk.run
     constants = ()
     for i in tl.static_range(len(parameters)):
-        for k in tl.static_range(OPERANDS.sizes[i]):
+        for k in tl.static_range(tl.constexpr(OPERANDS.sizes[i])):
             if OPERANDS.is_grouped[i]:
                 constant = converted(tl.load(parameters[i] + group * OPERANDS.sizes[i] + k), dtype)
             elif OPERANDS.is_tensor[i]:
@@ -51,13 +50,13 @@ def _constants(
 
 
 @triton.jit
-def _widened(tiles: Any, OPERANDS: tl.constexpr) -> Any:
+def _widened(tiles: tl.tuple, OPERANDS: tl.constexpr) -> tl.tuple:
     return [converted(tile, tl.float64 if OPERANDS.is_double else tl.float32) for tile in tiles]
 
 
 @triton.jit
 def activation_forward(
-    inputs: Any, output: Any, parameters: Any, settings: Any, walk: Any,
+    inputs: tl.tuple, output: tl.tensor, parameters: tl.tuple, settings: tl.tuple, walk: tl.tuple,
     TILE: tl.constexpr, OPERANDS: tl.constexpr, value: tl.constexpr,
 ) -> None:  # fmt: skip
     place = locate(walk, TILE)
@@ -68,22 +67,25 @@ def activation_forward(
         next_rows = rows_from(first, end, walk, TILE)
         next_xs = load(inputs, 0, place, next_rows, walk, TILE)
     # The compiler lifts whatever depends on the constants alone out of this loop.
-    for step in range(0, end - first if TILE.loops else 1, TILE.rows):
+    more = tl.full((), True, tl.int1)
+    while more:
         if TILE.prefetch:
             rows, xs = next_rows, next_xs
-            next_rows = rows_from(first + step + TILE.rows, end, walk, TILE)
+            next_rows = rows_from(first + TILE.rows, end, walk, TILE)
             next_xs = load(inputs, 0, place, next_rows, walk, TILE)
         else:
-            rows = rows_from(first + step, end, walk, TILE)
+            rows = rows_from(first, end, walk, TILE)
             xs = load(inputs, 0, place, rows, walk, TILE)
         y = value(*_widened(xs, OPERANDS), *constants)
         store((output,), len(inputs), (y,), place, rows, walk, TILE)
+        first += TILE.rows
+        more = (first < end) & TILE.loops
 
 
 @triton.jit
 def activation_backward(
-    inputs: Any, grad: Any, outputs: Any, output: Any, partials: Any, parameters: Any,
-    settings: Any, walk: Any, starts: Any,
+    inputs: tl.tuple, grad: tl.tensor, outputs: tl.tuple, output: tl.tuple, partials: tl.tuple, parameters: tl.tuple,
+    settings: tl.tuple, walk: tl.tuple, starts: tl.tuple,
     TILE: tl.constexpr, OPERANDS: tl.constexpr, value: tl.constexpr, slopes: tl.constexpr,
 ) -> None:  # fmt: skip
     """Store the inputs' gradients, and this program's part of each coefficient's gradient.
@@ -95,22 +97,25 @@ def activation_backward(
     first = place[0] * walk.rows_per_program
     end = tl.minimum(first + walk.rows_per_program, walk.rows)
     constants = _constants(parameters, settings, place, walk, TILE, OPERANDS)
+    height: tl.constexpr = TILE.rows
+    width: tl.constexpr = TILE.columns if TILE.is_matrix else 1
     sums = ()
     for _ in tl.static_range(len(OPERANDS.summed)):
-        sums = sums + (tl.zeros((TILE.rows, TILE.columns if TILE.is_matrix else 1), dtype),)
+        sums = sums + (tl.zeros((height, width), dtype),)
 
     if TILE.prefetch:
         next_rows = rows_from(first, end, walk, TILE)
         next_xs = load(inputs, 0, place, next_rows, walk, TILE)
         next_dy = load((grad,), len(inputs), place, next_rows, walk, TILE)
-    for step in range(0, end - first if TILE.loops else 1, TILE.rows):
+    more = tl.full((), True, tl.int1)
+    while more:
         if TILE.prefetch:
             rows, xs, dys = next_rows, next_xs, next_dy
-            next_rows = rows_from(first + step + TILE.rows, end, walk, TILE)
+            next_rows = rows_from(first + TILE.rows, end, walk, TILE)
             next_xs = load(inputs, 0, place, next_rows, walk, TILE)
             next_dy = load((grad,), len(inputs), place, next_rows, walk, TILE)
         else:
-            rows = rows_from(first + step, end, walk, TILE)
+            rows = rows_from(first, end, walk, TILE)
             xs = load(inputs, 0, place, rows, walk, TILE)
             dys = load((grad,), len(inputs), place, rows, walk, TILE)
         dy = converted(dys[0], dtype)
@@ -130,6 +135,8 @@ def activation_backward(
                 terms = tl.sum(terms, 1, keep_dims=True)
             updated = updated + (tl.where(rows[0], sums[i] + terms, sums[i]),)
         sums = updated
+        first += TILE.rows
+        more = (first < end) & TILE.loops
 
     for i in tl.static_range(len(OPERANDS.summed)):
         _store_partial(
@@ -139,7 +146,7 @@ def activation_backward(
 
 @triton.jit
 def _store_partial(
-    partials: tl.tensor, sums: tl.tensor, by_group: tl.constexpr, place: Any, walk: Any,
+    partials: tl.tensor, sums: tl.tensor, by_group: tl.constexpr, place: tl.tuple, walk: tl.tuple,
     TILE: tl.constexpr,
 ) -> None:  # fmt: skip
     """One coefficient's partial sums lie group by group."""
@@ -155,7 +162,7 @@ def _store_partial(
 
 
 @triton.jit
-def sum_partials(partials: Any, gradients: Any, shapes: Any, BLOCKS: tl.constexpr) -> None:
+def sum_partials(partials: tl.tensor, gradients: tl.tuple, shapes: tl.tuple, BLOCKS: tl.constexpr) -> None:
     """Add up each parameter's [coefficients, groups, terms] partial sums, in float64."""
     for i in tl.static_range(len(gradients)):
         start, size, groups, terms = shapes[i]
@@ -163,10 +170,12 @@ def sum_partials(partials: Any, gradients: Any, shapes: Any, BLOCKS: tl.constexp
         if (tl.program_id(1) == i) & (first < size * groups):
             row = first + tl.arange(0, BLOCKS[i][0])
             exists = row < size * groups
-            total = tl.zeros((BLOCKS[i][0], BLOCKS[i][1]), tl.float64)
-            for done in range(0, terms, BLOCKS[i][1]):
+            total = tl.full((BLOCKS[i][0], BLOCKS[i][1]), 0.0, tl.float64)
+            done = tl.zeros_like(terms)
+            while done < terms:
                 term = done + tl.arange(0, BLOCKS[i][1])[None, :]
                 pointers = partials + start + row[:, None] * terms + term
                 total += tl.load(pointers, exists[:, None] & (term < terms), 0.0).to(tl.float64)
+                done += BLOCKS[i][1]
             result = converted(tl.sum(total, 1), gradients[i].dtype.element_ty)
             tl.store(gradients[i] + row % groups * size + row // groups, result, exists)

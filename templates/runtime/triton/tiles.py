@@ -1,13 +1,12 @@
 """Device functions that find a program's tiles, and load and store them."""
 
-from typing import Any
 
 import triton
 import triton.language as tl
 
 
 @triton.jit
-def locate(walk: Any, TILE: tl.constexpr) -> Any:
+def locate(walk: tl.tuple, TILE: tl.constexpr) -> tl.tuple:
     """This program's chunk of the rows, its group and its block of the columns.
 
     Programs that run at the same time lie side by side in memory.
@@ -23,7 +22,7 @@ def locate(walk: Any, TILE: tl.constexpr) -> Any:
 
 
 @triton.jit
-def _divide(a: tl.tensor, b: tl.tensor) -> Any:
+def _divide(a: tl.tensor, b: tl.tensor) -> tl.tuple:
     # Unsigned division is the shorter routine.
     unsigned: tl.constexpr = tl.uint64 if a.dtype == tl.int64 else tl.uint32
     quotient = (a.to(unsigned) // b.to(unsigned)).to(a.dtype)
@@ -31,7 +30,7 @@ def _divide(a: tl.tensor, b: tl.tensor) -> Any:
 
 
 @triton.jit
-def rows_from(first: tl.tensor, end: tl.tensor, walk: Any, TILE: tl.constexpr) -> Any:
+def rows_from(first: tl.tensor, end: tl.tensor, walk: tl.tuple, TILE: tl.constexpr) -> tl.tuple:
     """Which of a tile's rows exist, and their index along each row axis."""
     row = first + tl.arange(0, TILE.rows)[:, None]
     exists = row < end
@@ -44,8 +43,8 @@ def rows_from(first: tl.tensor, end: tl.tensor, walk: Any, TILE: tl.constexpr) -
 
 @triton.jit
 def _addressed(
-    base: tl.tensor, which: tl.constexpr, place: Any, rows: Any, walk: Any, TILE: tl.constexpr
-) -> Any:
+    base: tl.tensor, which: tl.constexpr, place: tl.tuple, rows: tl.tuple, walk: tl.tuple, TILE: tl.constexpr
+) -> tl.tuple:
     """The pointers and mask of a tile in tensor number `which`. A pair is twice as wide."""
     _, group, block = place
     mask, indices = rows
@@ -70,8 +69,8 @@ def _addressed(
 
 @triton.jit
 def load(
-    tensors: Any, first: tl.constexpr, place: Any, rows: Any, walk: Any, TILE: tl.constexpr
-) -> Any:
+    tensors: tl.tuple, first: tl.constexpr, place: tl.tuple, rows: tl.tuple, walk: tl.tuple, TILE: tl.constexpr
+) -> tl.tuple:
     """A tile of each tensor. They are numbered from `first`. Masked lanes hold anything."""
     tiles = ()
     if TILE.kinds[first] == "paired":
@@ -87,7 +86,7 @@ def load(
 
 @triton.jit
 def store(
-    tensors: Any, first: tl.constexpr, tiles: Any, place: Any, rows: Any, walk: Any,
+    tensors: tl.tuple, first: tl.constexpr, tiles: tl.tuple, place: tl.tuple, rows: tl.tuple, walk: tl.tuple,
     TILE: tl.constexpr,
 ) -> None:  # fmt: skip
     if TILE.kinds[first] == "paired":
