@@ -203,6 +203,10 @@ class Finite(_Node):
     """Its argument, with an infinity replaced by the largest finite number."""
 
 
+class Scale(_Node):
+    """A power of two that keeps the square of its argument in range. It cancels, so it counts as 1."""
+
+
 class Series(_Node):
     """`Series(t, g, s, low, high)`: g at s = t, by its Chebyshev series on [low, high]."""
 

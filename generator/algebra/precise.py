@@ -50,7 +50,13 @@ def _sum(terms: Sequence[Raw], bits: int) -> Raw:
 def _exp(u: Raw, bits: int) -> Raw:
     if magnitude(u) > CEILING:
         return (0, 1, -(2 << CEILING) if u[0] else 2 << CEILING, 1)
-    return mp.mpf_exp(u, bits, "n")
+    if magnitude(u) < 8:
+        return mp.mpf_exp(u, bits, "n")
+    # mpmath would raise e to a large whole number by squaring, which takes seconds.
+    wide = bits + magnitude(u)
+    twos = mp.to_int(mp.mpf_div(u, mp.mpf_ln2(wide), wide))
+    rest = mp.mpf_sub(u, mp.mpf_mul_int(mp.mpf_ln2(wide), twos, wide), bits)
+    return mp.mpf_shift(mp.mpf_exp(rest, bits, "n"), twos)
 
 
 def _log(u: Raw, bits: int) -> Raw:
@@ -133,6 +139,7 @@ _FUNCTIONS: dict[type, Callable[[Raw, int], Raw]] = {
     Abs: lambda u, bits: mp.mpf_abs(u),
     f.sgn: lambda u, bits: mp.fnone if u[0] else mp.fone,
     f.Finite: lambda u, bits: u,
+    f.Scale: lambda u, bits: mp.fone,
     exp: _exp,
     log: _log,
     f.expm1: _expm1,

@@ -146,4 +146,5 @@ def _sides(expr: Expr, x: Symbol) -> tuple[Expr, Expr, int]:
                 return symbol, right, 1 if slope > 0 else -1
         if symbol == x:
             break
-    return (-expr, S.Zero, -1) if expr.could_extract_minus_sign() else (expr, S.Zero, 1)
+    number, rest = expr.as_independent(*symbols_in(expr), as_Add=True)
+    return (-rest, number, -1) if rest.could_extract_minus_sign() else (rest, -number, 1)

@@ -25,8 +25,10 @@ _DIRECT = (
     *(sp.exp, sp.log, sp.tanh, sp.sinh, sp.cosh, sp.erf, sp.erfc, sp.sin, sp.cos, sp.atan),
     *(f.expm1, f.log1p, f.erfc, f.sigmoid),
 )
-_BOUNDED = (sp.tanh, sp.erf, sp.sin, sp.cos, sp.atan, f.sgn, f.Series)
+_BOUNDED = (sp.tanh, sp.erf, sp.sin, sp.cos, sp.atan, f.sgn, f.Series, f.Scale)
 _MAY_VANISH = (sp.exp, sp.erfc, f.erfc, f.sigmoid, f.bell)
+
+_LIFT = 2**60
 
 # A product: a coefficient free of the inputs, and how often each factor occurs.
 Term = tuple[Expr, Counter[Expr]]
@@ -80,6 +82,9 @@ class Arranger:
         if isinstance(expr, f.Finite):
             largest = constant(Rational(str(np.finfo(self.precision.value).max * 0.99999)))
             return where(u > largest, largest, where(u < -largest, -largest, u))
+        if isinstance(expr, f.Scale):
+            bits = int(np.finfo(self.precision.value).maxexp)
+            return where(abs(u) > S(2) ** (bits // 4), S(2) ** -(5 * bits // 8), 1)
         if isinstance(expr, f.softplus):
             small, is_negative = decay(u)
             return where(is_negative, 0, u) + apply("log1p", small)
@@ -91,12 +96,15 @@ class Arranger:
         return apply(type(expr).__name__, u)
 
     def _sign_of(self, u: Expr) -> Node:
-        """Something with the sign of `u`, which a small coefficient cannot underflow to zero."""
-        coefficient, rest = u.as_independent(*self.inputs, as_Add=False)
-        if not (symbols_in(coefficient) and symbols_in(rest)):
-            return self.node(u)
-        c = self.node(coefficient)
-        return where(c < 0, -1, where(c > 0, 1, 0)) * self.node(rest)
+        """Something with the sign of `u`, which a tiny input cannot underflow to zero."""
+        for x in self._inputs_of(u):
+            terms = [_term(term, self.inputs) for term in Add.make_args(u)]
+            if u != x and all(x in factors for _, factors in terms):
+                rest = self._sum([(c, factors - Counter([x])) for c, factors in terms])
+                if len(terms) == 1 and terms[0][1].total() == 1:
+                    return _LIFT * rest * self.node(x)
+                return _LIFT * self.node(x) * rest
+        return self.node(u)
 
     def _comparison(self, condition: f.Condition) -> Node:
         """The test, made exact where the precision cannot hold the breakpoint."""
@@ -113,6 +121,9 @@ class Arranger:
         return apply(COMPARISONS[kind.symbol], self.node(left), self.node(right))
 
     def _power(self, base: Expr, power: Expr) -> Node:
+        if isinstance(base, f.Scale) and power == -1:
+            is_large, fixed, _ = self.node(base).args
+            return where(is_large, 1 / fixed.args[1], 1)
         if power == -1:
             return 1 / self.node(base)
         if power == -S.Half:
@@ -153,7 +164,7 @@ class Arranger:
         self, coefficient: Expr, factors: Counter[Expr], bracket: tuple[Expr, Node] | None = None
     ) -> Node:
         items = [(factor, self.node(factor)) for factor in factors.elements()]
-        if bracket or len(factors) == 1:
+        if bracket or (len(factors) == 1 and abs(coefficient) == 1):
             items = _with_squares(factors, items)
         items += [bracket] if bracket else []
         sign, coefficient = (

@@ -31,7 +31,7 @@ COSTS = {
     **{"expm1": 14, "log1p": 16, "tanh": 16, "erf": 20, "erfc": 22, "atan": 20},
     **{"sin": 14, "cos": 14, "sinh": 18, "cosh": 10, "pow": 40},
     # call(x, ...): the `Routine` in `data`.
-    "call": 10,
+    "call": 0,
     # detach(x): x, through which a framework takes no derivative.
     "detach": 0,
 }
@@ -181,7 +181,8 @@ def in_order(outputs: Iterable[Node]) -> list[Node]:
 
 
 def cost(outputs: Iterable[Node]) -> int:
-    return sum(COSTS[node.op] for node in in_order(outputs))
+    nodes = in_order(outputs)
+    return sum(cost(n.data.single.outputs) if n.op == "call" else COSTS[n.op] for n in nodes)
 
 
 def rewritten(outputs: Sequence[Node], rewrite: Callable[[Node], Node]) -> dict[Node, Node]:

@@ -11,7 +11,8 @@ from ..algebra.roots import SCAN
 from ..algebra.trees import decision_tree
 from ..ir.arrange import Arranger
 from ..ir.emulate import Emulator
-from ..ir.guard import TooLarge, guarded
+from ..ir.expansions import expanded
+from ..ir.guard import TRACEABLE_OPERATIONS, guarded
 from ..ir.listing import ascii_name
 from ..ir.program import Label, Node, Precision, Program, Routine, apply, argument, typed, where
 from ..model import Activation, Lowered, Stabilized, Wrt
@@ -32,17 +33,20 @@ def lower(stable: Stabilized) -> Lowered:
         _routine(stable, "slopes", "The first derivatives.", slopes),
         _routine(stable, "curvatures", "The second derivatives that are not zero.", pairs),
         tuple((variables.index(a), variables.index(b)) for a, b in pairs),
-        _traceable(value) if stable.traceable else None,
+        _traceable(value) if stable.traceable else _portable(value),
     )
 
 
-def _traceable(value: Routine) -> Routine | None:
-    try:
-        safe = guarded(value)
-    except TooLarge:
-        return None
-    doc = "The activation, written so that a framework can differentiate it."
+def _traceable(value: Routine) -> Routine:
+    safe = guarded(value)
+    doc = "The activation, written so that a framework can differentiate or export it."
     return Routine("traceable", doc, safe.single, safe.double)
+
+
+def _portable(value: Routine) -> Routine:
+    plain = expanded(value, TRACEABLE_OPERATIONS)
+    doc = "The activation in operations that every exporter keeps. It is not for differentiating."
+    return Routine("portable", doc, plain.single, plain.double)
 
 
 def _routine(stable: Stabilized, name: str, doc: str, outputs: Sequence[Wrt]) -> Routine:

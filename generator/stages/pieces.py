@@ -33,7 +33,7 @@ from ..errors import SymactError
 from ..model import Activation, Piece, Pieces
 
 MAX_PIECES = 128
-MAX_SPLITS_IN_A_CELL = 8
+MAX_SPLITS_IN_A_CELL = 6
 
 _RELATIONS = {"<": Below, "<=": AtMost, "==": Equal, "!=": Unequal, ">=": AtLeast, ">": Above}
 Leaves = list[tuple[Path, Expr]]
@@ -174,8 +174,11 @@ class _Resolver:
             return self._absolute(operands[0])
         if isinstance(expr, sp.sign | Heaviside):
             below, at = (-1, 0) if isinstance(expr, sp.sign) else (0, operands[1])
-            rest = self._choose(self._ask(operands[0], Below), below, at)
-            return self._choose(self._ask(operands[0], Above), 1, rest)
+            if at == 1:
+                return self._choose(self._ask(operands[0], Below), below, 1)
+            is_above = self._ask(operands[0], Above)
+            is_below = at == below or self._ask(operands[0], Below)
+            return self._choose(is_above, 1, self._choose(is_below, below, at))
         return rebuilt(expr, operands)
 
     def _ask(self, difference: Expr, kind: type[Condition]) -> bool | Condition:

@@ -1,0 +1,262 @@
+"""Rules for intermediate results that leave the floating-point range."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from sympy import Abs, Add, Expr, Mul, Poly, S, Symbol, cos, cosh, exp, log, oo, sin, sinh, sqrt
+
+from ...algebra import functions as f
+from ...algebra.calculus import symbols_in
+from ...algebra.numbers import exact
+from ...algebra.recognise import recognise
+from ...algebra.trees import bottom_up, depends, rebuilt, subexpressions
+from ...ir.program import Precision
+from .judge import Target, Trial
+from .polynomials import collected, multiplied_out, split_off
+from .witness import Witness, known_sign
+
+
+def dominant_term(form: Expr, witness: Witness) -> Iterator[Expr]:
+    """Each sum divided through by its largest power or exponential: evaluation in 1/x."""
+    done: dict[Expr, Expr] = {}
+
+    def scaled(node: Expr) -> Expr:
+        if node not in done:
+            done[node] = _signs_merged(_scaled(node), witness) if node.args else node
+        return done[node]
+
+    def _scaled(node: Expr) -> Expr:
+        if not depends(node, witness.inputs) or isinstance(node, f.Series):
+            return node
+        if isinstance(node, f.Where):
+            return f.Where(node.args[0], *map(scaled, node.args[1:]))
+        u = node.args[0]
+        if isinstance(node, sinh | cosh | f.expm1) and abs(witness.value(node)) > 4:
+            return scaled(node.rewrite(exp))
+        if isinstance(node, f.sigmoid | f.bell) and witness.value(node) < 1e-9:
+            small = u if witness.value(u) < 0 else -u
+            return exp(small) * f.sigmoid(-small) ** (1 + isinstance(node, f.bell))
+        if node.is_Function and not isinstance(node, Abs | f.sgn | log | f.log1p):
+            return rebuilt(node, [scaled(u)]) if witness.is_wrong(node) else node
+        if isinstance(node, f.log1p) and witness.value(u) > 4:
+            return scaled(log(1 + u))
+        operands = [scaled(operand) for operand in node.args]
+        node = Abs(*operands, evaluate=False) if isinstance(node, Abs) else rebuilt(node, operands)
+        if node.is_Add:
+            parts = (_large_part(term, witness)[0] for term in node.args)
+            large = max(parts, key=lambda part: abs(witness.value(part)))
+            return large * Add(*(_signs_merged(term / large, witness) for term in node.args))
+        if isinstance(node, Abs | f.sgn | log) or (node.is_Pow and not node.exp.is_Integer):
+            large, rest = _large_part(node.args[0], witness)
+            size, sign = _size_and_sign(large)
+            if isinstance(node, log):
+                return Add(*(_log_of(part) for part in Mul.make_args(size))) + log(sign * rest)
+            if node.is_Pow:
+                return (
+                    Mul(*(part**node.exp for part in Mul.make_args(size)))
+                    * (sign * rest) ** node.exp
+                )
+            return size * Abs(rest, evaluate=False) if isinstance(node, Abs) else f.sgn(sign * rest)
+        return node
+
+    yield bottom_up(scaled(form), _exponentials_merged)
+
+
+def _large_part(term: Expr, witness: Witness) -> tuple[Expr, Expr]:
+    """The powers of inputs and the exponentials in a product, if they are large, and the rest."""
+    large = []
+    for part in Mul.make_args(term):
+        base = part.base if part.is_Pow else part
+        inner = base.args[0] if isinstance(base, Abs) else base
+        if isinstance(base, exp) or (inner in witness.inputs and abs(witness.value(inner)) > 1):
+            large.append(part)
+    product = Mul(*large)
+    return (product, term / product) if abs(witness.value(product)) > 1 else (S.One, term)
+
+
+def _size_and_sign(product: Expr) -> tuple[Expr, Expr]:
+    size = sign = S.One
+    for part in Mul.make_args(product):
+        base, power = part.args if part.is_Pow else (part, S.One)
+        if base.is_Symbol and power.is_Integer:
+            size, sign = size * Abs(base) ** power, sign * f.sgn(base) ** power
+        else:
+            size *= part
+    return size, sign
+
+
+def _log_of(part: Expr) -> Expr:
+    if isinstance(part, exp):
+        return part.args[0]
+    return part.exp * log(Abs(part.base)) if part.is_Pow else log(part)
+
+
+def _signs_merged(expr: Expr, witness: Witness) -> Expr:
+    """x / |x| as a sign, and |x| as plain x or -x where the piece settles which."""
+    for x in witness.inputs:
+        if side := known_sign(witness.trial, x):
+            expr = expr.xreplace({Abs(x): side * x, f.sgn(x): side})
+        elif expr.is_Mul:
+            powers = expr.as_powers_dict()
+            plain, size = powers.get(x, S.Zero), powers.get(Abs(x), S.Zero)
+            if plain.is_Integer and (plain * size).is_negative:
+                expr = (
+                    expr / x**plain / Abs(x) ** size * f.sgn(x) ** plain * Abs(x) ** (plain + size)
+                )
+    return expr
+
+
+def _exponentials_merged(expr: Expr) -> Expr:
+    exponentials = [part for part in Mul.make_args(expr) if isinstance(part, exp)]
+    if len(exponentials) < 2:
+        return recognise(expr) if isinstance(expr, log) else expr
+    rest = Mul(*(part for part in expr.args if part not in exponentials))
+    return rest * exp(Add(*(part.args[0] for part in exponentials)))
+
+
+def distribution(form: Expr, witness: Witness) -> Iterator[Expr]:
+    """Small factors taken into a sum, which may overflow where the product does not."""
+    for node in [n for n in witness.live(form) if n.is_Mul and witness.is_wrong(n)][-2:]:
+        yield form.xreplace({node: collected(multiplied_out(node), witness.inputs)})
+
+
+def true_division(form: Expr, witness: Witness) -> Iterator[Expr]:
+    """a / b for a * (1 / b), whose reciprocal leaves the range when b is extreme."""
+    for node in witness.live(form):
+        parts = (
+            [p for p in Mul.make_args(node) if depends(p, witness.inputs)] if node.is_Mul else []
+        )
+        below = [p for p in parts if p.is_Pow and p.exp.is_negative and witness.is_wrong(p)]
+        above = [p for p in parts if not (p.is_Pow and p.exp.is_negative)]
+        if below and above:
+            base = below[0].base ** min(-below[0].exp, S.One)
+            top = min(above, key=lambda part: _mismatch(part, base, witness))
+            top = top.base if top.is_Pow and top.exp.is_Integer else top
+            yield form.xreplace({node: node / top * base * f.Quotient(top, base)})
+
+
+def _mismatch(a: Expr, b: Expr, witness: Witness) -> float:
+    sizes = [abs(witness.value(expr))._mpf_ for expr in (a, b)]
+    return abs(sum(sizes[0][2:]) - sum(sizes[1][2:]))
+
+
+def halved_exponent(form: Expr, witness: Witness) -> Iterator[Expr]:
+    """c * exp(u) as exp(u/2) * c * exp(u/2), which overflows only when the product does."""
+
+    def halve(node: Expr) -> Expr:
+        for part in Mul.make_args(node) if node.is_Mul else ():
+            if (
+                isinstance(part, exp | sinh | cosh | f.expm1)
+                and not 1e-37 < abs(witness.value(part)) < 1e38
+            ):
+                half, rest = part.args[0] / 2, node / part
+                if isinstance(part, exp):
+                    return f.Product(rest * exp(half), exp(half))
+                if isinstance(part, sinh):
+                    return f.Product(2 * rest * sinh(half), cosh(half))
+                if isinstance(part, cosh):
+                    return f.Product(2 * rest * sinh(half), sinh(half)) + rest
+                return f.Product(rest * f.expm1(half), exp(half) + 1)
+        return node
+
+    yield bottom_up(form, halve)
+
+
+def scaled_roots(form: Expr, trial: Trial) -> Expr:
+    """sqrt(x**2 + c) as sqrt((s x)**2 + c s**2) / s, with s small where x is large."""
+
+    def scale(node: Expr) -> Expr:
+        if not (node.is_Pow and node.exp.is_Rational and node.exp.q == 2 and node.base.is_Add):
+            return node
+        inputs = [x for x in trial.inputs if depends(node, [x])]
+        if (
+            not inputs
+            or not node.base.is_polynomial(*inputs)
+            or Poly(node.base, *inputs).total_degree() != 2
+        ):
+            return node
+        s = f.Scale(inputs[0] if len(inputs) == 1 else Add(*(Abs(x) / 2 for x in inputs)))
+        terms = Add(*(_homogeneous(term, 2, s, inputs) for term in node.base.args))
+        return f.Product(sqrt(terms), 1 / s) ** node.exp.p
+
+    return bottom_up(form, scale)
+
+
+def _homogeneous(term: Expr, degree: int, s: Expr, inputs: list[Symbol]) -> Expr:
+    """`term` times s**degree, with one s paired with each linear factor."""
+    coefficient, moving = split_off(term, inputs)
+    for base, power in moving.as_powers_dict().items() if moving != 1 else ():
+        own = Poly(base, *inputs).total_degree()
+        if own == 1:
+            coefficient *= f.Product(s, base) ** power
+        else:
+            coefficient *= Add(*(_homogeneous(t, own, s, inputs) for t in base.args)) ** power
+        degree -= own * power
+    return coefficient * s**degree
+
+
+def guarded_products(form: Expr, trial: Trial) -> Expr:
+    """Each product that meets 0 * inf, made 0 when its vanishing factor is.
+
+    The factor that reaches zero decays exponentially or is a positive power, so it wins.
+    """
+
+    def guard(node: Expr) -> Expr:
+        if not (node.is_Mul or isinstance(node, f.Product)) or not depends(node, trial.inputs):
+            return node
+        for precision in Precision:
+            lost = np.isnan(trial.emulated(node, precision)) & trial.held_by[precision]
+            for part in node.args if lost.any() else ():
+                base = part.base if part.is_Pow and part.exp.is_Integer and part.exp > 0 else part
+                if _may_vanish(base) and (trial.emulated(base, precision)[lost] == 0).any():
+                    own = [x for x in trial.inputs if depends(base, [x])]
+                    outside, inside = split_off(node, own) if node.is_Mul else (1, node)
+                    return outside * f.Where(f.Equal(base, 0), 0, inside)
+        return node
+
+    return bottom_up(form, guard)
+
+
+def _may_vanish(expr: Expr) -> bool:
+    if expr.is_Pow and not expr.exp.is_Integer and not expr.exp.is_negative:
+        return True
+    kinds = exp | f.erfc | f.sigmoid | f.bell | f.softplus | cosh
+    return any(isinstance(node, kinds) for node in subexpressions(expr))
+
+
+def with_limits(form: Expr, target: Target, wrong: list[int]) -> Iterator[Expr]:
+    """Ways to give the limit at the infinite points in `wrong`, the most general first."""
+    trial = target.trial
+    x = trial.inputs[0]
+    limits = {trial.rows[i][x]: float(target.truth[i]) for i in wrong}
+    is_far = f.Equal(Abs(x), oo)
+    if symbols_in(form) != {x}:
+        waves = [node for node in subexpressions(form) if isinstance(node, sin | cos)]
+        yield form.xreplace({wave: wave.func(f.Finite(wave.args[0])) for wave in waves})
+        witness = Witness(trial, wrong[0], Precision.SINGLE)
+        asymptote = _without_inverse_powers(next(dominant_term(target.formula, witness)), x)
+        yield f.Where(is_far, asymptote, form)
+        yield f.Where(f.Equal(x, exact(trial.rows[wrong[0]][x])), asymptote, form)
+        inner = form.xreplace({x: f.Finite(x)})
+        yield inner
+        yield f.Where(is_far, f.Product(inner, oo), inner)
+    if len(limits) == 2:
+        at_top = exact(limits[math.inf])
+        yield f.Where(is_far, at_top, form)
+        yield f.Where(is_far, x if at_top is oo else at_top * f.sgn(x), form)
+    for end, limit in limits.items():
+        form = f.Where(f.Equal(x, exact(end)), exact(limit), form)
+    yield form
+
+
+def _without_inverse_powers(expr: Expr, x: Symbol) -> Expr:
+    def vanishes(term: Expr) -> bool:
+        moving = Mul.make_args(split_off(term, [x])[1])
+        powers = [part.as_base_exp() for part in moving if part != f.sgn(x)]
+        return bool(powers) and all(base in (x, Abs(x)) and n.is_negative for base, n in powers)
+
+    def prune(node: Expr) -> Expr:
+        return Add(*(term for term in node.args if not vanishes(term))) if node.is_Add else node
+
+    return bottom_up(expr, prune)
