@@ -14,7 +14,7 @@ def value(gate, val):
     """The activation."""
     # gate < 7
     chosen = ops.where(val > -7.0, val, -7.0)
-    poly = ops.where(chosen - 7.0 < 0.0, chosen, 7.0) + 1.0
+    poly = ops.where(chosen < 7.0, chosen, 7.0) + 1.0
     y_left = ops.sigmoid(1.702 * gate) * gate * poly
 
     # gate >= 7
@@ -31,11 +31,11 @@ def slopes(gate, val):
     inv_den = 1.0 / (1.0 + decay)
     val_above_minus_7 = val > -7.0
     chosen = ops.where(val_above_minus_7, val, -7.0)
-    mask = chosen - 7.0 < 0.0
+    chosen_below_7 = chosen < 7.0
     poly = sig + 1.702 * (decay * inv_den * inv_den) * gate
-    dy_dgate_left = poly * (ops.where(mask, chosen, 7.0) + 1.0)
+    dy_dgate_left = poly * (ops.where(chosen_below_7, chosen, 7.0) + 1.0)
     chosen_2 = ops.where(val_above_minus_7, ops.constant(1.0, val.dtype), 0.0)
-    chosen_3 = ops.where(mask, chosen_2, 0.0)
+    chosen_3 = ops.where(chosen_below_7, chosen_2, 0.0)
     dy_dval_left = sig * gate * chosen_3
 
     # gate >= 7
@@ -58,12 +58,12 @@ def curvatures(gate, val):
     term = decay * inv_den * inv_den
     val_above_minus_7 = val > -7.0
     chosen = ops.where(val_above_minus_7, val, -7.0)
-    mask = chosen - 7.0 < 0.0
+    chosen_below_7 = chosen < 7.0
     term_2 = term * (3.404 - 2.896804 * _special.tanh(0.851 * gate) * gate)
-    d2y_dgate2_left = term_2 * (ops.where(mask, chosen, 7.0) + 1.0)
+    d2y_dgate2_left = term_2 * (ops.where(chosen_below_7, chosen, 7.0) + 1.0)
     chosen_2 = ops.where(val_above_minus_7, ops.constant(1.0, val.dtype), 0.0)
     poly = ops.sigmoid(1.702 * gate) + 1.702 * term * gate
-    d2y_dgate_dval_left = poly * ops.where(mask, chosen_2, 0.0)
+    d2y_dgate_dval_left = poly * ops.where(chosen_below_7, chosen_2, 0.0)
     gate_below_7 = gate < 7.0
     d2y_dgate2 = ops.where(gate_below_7, d2y_dgate2_left, 0.0)
     d2y_dgate_dval = ops.where(gate_below_7, d2y_dgate_dval_left, 0.0)

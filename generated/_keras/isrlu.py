@@ -11,29 +11,30 @@ from .._specs import SPECS as _SPECS
 
 def value(x, alpha):
     """The activation."""
-    # x < 0
-    y_left = 1.0 / ops.sqrt(alpha * (x * x) + 1.0) * x
+    # x < 0: dominant term
+    poly = alpha * x * x + 1.0
+    inv_x = 1.0 / x
+    negated = -(1.0 / ops.sqrt(alpha + inv_x * inv_x))
+    y_left = ops.where(poly < 2.0, 1.0 / ops.sqrt(poly) * x, negated)
     return ops.where(x < 0.0, y_left, x)
 
 
 def slopes(x, alpha):
     """The first derivatives."""
-    # x < 0
-    inv_den = 1.0 / ops.sqrt(alpha * (x * x) + 1.0)
-    dy_dx_left = inv_den * (1.0 - alpha * (inv_den * x * inv_den * x))
+    # x < 0: common denominator
+    inv_den = 1.0 / ops.sqrt(alpha * x * x + 1.0)
+    dy_dx_left = inv_den * inv_den * inv_den
     return (ops.where(x != x, x, ops.where(x < 0.0, dy_dx_left, 1.0)),)
 
 
 def curvatures(x, alpha):
     """The second derivatives that are not zero."""
     # These depend on no input.
-    coef = 3.0 * (alpha * alpha)
-    coef_2 = 3.0 * alpha
+    coef = 3.0 * alpha
 
-    # x < 0
-    inv_den = 1.0 / ops.sqrt(alpha * (x * x) + 1.0)
-    term = inv_den * x * inv_den
-    d2y_dx2_left = term * inv_den * (coef * (term * x) - coef_2)
+    # x < 0: common denominator
+    inv_den = 1.0 / ops.sqrt(alpha * x * x + 1.0)
+    d2y_dx2_left = -(coef * (inv_den * x * inv_den * inv_den * inv_den * inv_den))
     return (ops.where(x < 0.0, d2y_dx2_left, 0.0),)
 
 

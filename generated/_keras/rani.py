@@ -13,12 +13,13 @@ def value(x, alpha, lam):
     """The activation."""
     # These depend on no input.
     coef = alpha * lam
+    coef_2 = alpha - 1.0
 
     # x < 0
     y_left = coef * ops.expm1(x)
 
-    # x >= 0
-    y_right = lam * (1.0 / (x + 1.0) * (alpha * x + 1.0)) * x
+    # x >= 0: polynomial division
+    y_right = lam * (alpha - coef_2 * (1.0 / (x + 1.0))) * x
     return ops.where(x < 0.0, y_left, y_right)
 
 
@@ -26,6 +27,8 @@ def slopes(x, alpha, lam):
     """The first derivatives."""
     # These depend on no input.
     coef = alpha * lam
+    coef_2 = alpha - 1.0
+    coef_3 = lam * coef_2
 
     # x < 0
     dy_dx_left = coef * ops.exp(x)
@@ -33,14 +36,14 @@ def slopes(x, alpha, lam):
     dy_dalpha_left = lam * expm1_x
     dy_dlam_left = alpha * expm1_x
 
-    # x >= 0
-    inv_den = 1.0 / (x + 1.0)
-    term = alpha * x
-    term_2 = inv_den * x
-    poly = term + 1.0
-    dy_dx_right = lam * (inv_den * (term + (1.0 - term_2) * poly))
-    dy_dalpha_right = lam * term_2 * x
-    dy_dlam_right = inv_den * poly * x
+    # x >= 0: polynomial division, distribution, limit at infinity, true division
+    den = x + 1.0
+    inv_den = 1.0 / den
+    poly = alpha - coef_2 * inv_den
+    poly_2 = lam * poly + coef_3 * (inv_den * x * inv_den)
+    dy_dx_right = ops.where(ops.abs(x) == float("inf"), coef, poly_2)
+    dy_dalpha_right = lam * x * (x / den)
+    dy_dlam_right = poly * x
     x_negative = x < 0.0
     dy_dx = ops.where(x_negative, dy_dx_left, dy_dx_right)
     dy_dalpha = ops.where(x_negative, dy_dalpha_left, dy_dalpha_right)
@@ -52,7 +55,7 @@ def curvatures(x, alpha, lam):
     """The second derivatives that are not zero."""
     # These depend on no input.
     coef = alpha * lam
-    coef_2 = 2.0 * alpha
+    coef_2 = 2.0 * (lam * (alpha - 1.0))
 
     # x < 0
     exp_x = ops.exp(x)
@@ -61,15 +64,13 @@ def curvatures(x, alpha, lam):
     d2y_dx_dlam_left = alpha * exp_x
     d2y_dalpha_dlam_left = ops.expm1(x)
 
-    # x >= 0
+    # x >= 0: polynomial division
     inv_den = 1.0 / (x + 1.0)
+    d2y_dx2_right = coef_2 * (inv_den * inv_den * inv_den)
     term = inv_den * x
-    term_2 = alpha * x
-    poly = term_2 + 1.0
-    poly_2 = coef_2 + inv_den * ((2.0 * term - 2.0) * poly - coef_2 * x)
-    d2y_dx2_right = lam * (inv_den * poly_2)
     d2y_dx_dalpha_right = lam * (term * (2.0 - term))
-    d2y_dx_dlam_right = inv_den * (term_2 + (1.0 - term) * poly)
+    term_2 = alpha * x
+    d2y_dx_dlam_right = inv_den * (term_2 + (1.0 - term) * (term_2 + 1.0))
     d2y_dalpha_dlam_right = term * x
     x_negative = x < 0.0
     d2y_dx2 = ops.where(x_negative, d2y_dx2_left, d2y_dx2_right)

@@ -16,7 +16,7 @@ def value(x, beta):
 
     # -beta < x < beta
     poly = beta + x
-    y_middle = coef * (poly * poly)
+    y_middle = coef * poly * poly
     return ops.where(x <= -beta, 0.0, ops.where(x < beta, y_middle, x))
 
 

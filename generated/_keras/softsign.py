@@ -11,36 +11,28 @@ from .._specs import SPECS as _SPECS
 
 def value(x):
     """The activation."""
-    # x < 0
-    y_left = 1.0 / (1.0 - x) * x
-
-    # x >= 0
-    y_right = 1.0 / (x + 1.0) * x
-    return ops.where(x < 0.0, y_left, y_right)
+    # dominant term, symmetry
+    sign = ops.where(x < 0.0, ops.constant(-1.0, x.dtype), 1.0)
+    y = 1.0 / (1.0 / ops.abs(x) + 1.0) * sign
+    return y
 
 
 def slopes(x):
     """The first derivatives."""
-    # x < 0
-    inv_den = 1.0 / (1.0 - x)
-    dy_dx_left = inv_den * (inv_den * x + 1.0)
-
-    # x >= 0
-    inv_den_2 = 1.0 / (x + 1.0)
-    dy_dx_right = inv_den_2 * (1.0 - inv_den_2 * x)
-    return (ops.where(x < 0.0, dy_dx_left, dy_dx_right),)
+    # polynomial division, symmetry
+    inv_den = 1.0 / (ops.abs(x) + 1.0)
+    dy_dx = inv_den * inv_den
+    return (dy_dx,)
 
 
 def curvatures(x):
     """The second derivatives that are not zero."""
-    # x < 0
-    inv_den = 1.0 / (1.0 - x)
-    d2y_dx2_left = inv_den * inv_den * (2.0 * (inv_den * x) + 2.0)
-
-    # x >= 0
-    inv_den_2 = 1.0 / (x + 1.0)
-    d2y_dx2_right = inv_den_2 * inv_den_2 * (2.0 * (inv_den_2 * x) - 2.0)
-    return (ops.where(x < 0.0, d2y_dx2_left, d2y_dx2_right),)
+    # symmetry
+    abs_x = ops.abs(x)
+    inv_den = 1.0 / (abs_x + 1.0)
+    sign = ops.where(x < 0.0, ops.constant(-1.0, x.dtype), 1.0)
+    d2y_dx2 = inv_den * inv_den * (2.0 * (inv_den * abs_x) - 2.0) * sign
+    return (d2y_dx2,)
 
 
 _FUNCTION = _Function(

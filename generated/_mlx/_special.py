@@ -100,52 +100,37 @@ def erfc_traceable(x):
         return mx.where(x_negative, poly_5, term_4)
 
 
-def expm1_traceable(x):
+def expm1(x):
     """exp(x) - 1, by a series where the difference would cancel."""
     if x.dtype == mx.float64:
-        mask = mx.abs(x) < 0.5
-        frozen_x = mx.stop_gradient(x)
-        live_x = mx.where(mask, x, frozen_x)
-        poly = live_x * (2.517282343175421e-08 + live_x * 2.0970153088646126e-09)
-        poly = 2.755697945753373e-06 + live_x * (2.755702715656404e-07 + poly)
-        poly = live_x * (2.4801587739841952e-05 + live_x * poly)
-        poly = 0.001388888888856926 + live_x * (0.00019841270281873433 + poly)
-        poly = live_x * (0.00833333333307511 + live_x * poly)
-        poly = 0.1666666666666722 + live_x * (0.041666666666667664 + poly)
-        poly_2 = primitives.exp(mx.where(mask, frozen_x, x)) - 1.0
-        term = live_x * (1.0 + live_x * (0.5 + live_x * poly))
-        return mx.where(mask, term, poly_2)
+        poly = x * (2.517282343175421e-08 + x * 2.0970153088646126e-09)
+        poly = x * (2.755697945753373e-06 + x * (2.755702715656404e-07 + poly))
+        poly = x * (0.00019841270281873433 + x * (2.4801587739841952e-05 + poly))
+        poly = x * (0.00833333333307511 + x * (0.001388888888856926 + poly))
+        poly = 0.5 + x * (0.1666666666666722 + x * (0.041666666666667664 + poly))
+        near = x * (1.0 + x * poly)
+        return mx.where(mx.abs(x) < 0.5, near, primitives.exp(x) - 1.0)
     else:
-        mask = mx.abs(x) < 0.5
-        frozen_x = mx.stop_gradient(x)
-        live_x = mx.where(mask, x, frozen_x)
-        poly = 0.008333117 + live_x * (0.0013997784 + live_x * 0.00019979497)
-        poly = live_x * (0.16666667 + live_x * (0.041665304 + live_x * poly))
-        poly_2 = primitives.exp(mx.where(mask, frozen_x, x)) - 1.0
-        term = live_x * (1.0 + live_x * (0.50000006 + poly))
-        return mx.where(mask, term, poly_2)
+        poly = x * (0.008333117 + x * (0.0013997784 + x * 0.00019979497))
+        poly = 1.0 + x * (0.50000006 + x * (0.16666667 + x * (0.041665304 + poly)))
+        near = x * poly
+        return mx.where(mx.abs(x) < 0.5, near, primitives.exp(x) - 1.0)
 
 
-def log1p_traceable(x):
+def log1p(x):
     """log(1 + x), by a series where the sum would round."""
     if x.dtype == mx.float64:
-        mask = mx.abs(x) < 0.5
-        frozen_x = mx.stop_gradient(x)
-        live_x = mx.where(mask, x, frozen_x)
-        ratio = live_x / (2.0 + live_x)
-        ratio2 = ratio * ratio
-        poly = ratio2 * (0.0987443270601985 + ratio2 * 0.17793495664288614)
-        poly = 0.1536352801798685 + ratio2 * (0.13592627469820315 + poly)
-        poly = 0.22222190489856594 + ratio2 * (0.18182869484380634 + ratio2 * poly)
-        poly = 0.3999999999520132 + ratio2 * (0.285714291196586 + ratio2 * poly)
-        term = ratio * (2.0 + ratio2 * (0.6666666666668293 + ratio2 * poly))
-        return mx.where(mask, term, mx.log(1.0 + mx.where(mask, frozen_x, x)))
+        s = x / (2.0 + x)
+        s2 = s * s
+        poly = s2 * (0.0987443270601985 + s2 * 0.17793495664288614)
+        poly = s2 * (0.1536352801798685 + s2 * (0.13592627469820315 + poly))
+        poly = s2 * (0.22222190489856594 + s2 * (0.18182869484380634 + poly))
+        poly = s2 * (0.3999999999520132 + s2 * (0.285714291196586 + poly))
+        near = s * (2.0 + s2 * (0.6666666666668293 + poly))
+        return mx.where(mx.abs(x) < 0.5, near, mx.log(1.0 + x))
     else:
-        mask = mx.abs(x) < 0.5
-        frozen_x = mx.stop_gradient(x)
-        live_x = mx.where(mask, x, frozen_x)
-        ratio = live_x / (2.0 + live_x)
-        ratio2 = ratio * ratio
-        poly = ratio2 * (0.40024853 + ratio2 * (0.27961418 + ratio2 * 0.28174657))
-        term = ratio * (2.0 + ratio2 * (0.66666317 + poly))
-        return mx.where(mask, term, mx.log(1.0 + mx.where(mask, frozen_x, x)))
+        s = x / (2.0 + x)
+        s2 = s * s
+        poly = 0.66666317 + s2 * (0.40024853 + s2 * (0.27961418 + s2 * 0.28174657))
+        near = s * (2.0 + s2 * poly)
+        return mx.where(mx.abs(x) < 0.5, near, mx.log(1.0 + x))

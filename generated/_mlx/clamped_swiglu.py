@@ -16,7 +16,7 @@ def value(gate, val):
     decay = primitives.exp(-1.702 * mx.abs(gate))
     inv_den = 1.0 / (1.0 + decay)
     chosen = mx.where(val > -7.0, val, -7.0)
-    poly = mx.where(chosen - 7.0 < 0.0, chosen, 7.0) + 1.0
+    poly = mx.where(chosen < 7.0, chosen, 7.0) + 1.0
     y_left = mx.where(gate < 0.0, decay * inv_den, inv_den) * gate * poly
 
     # gate >= 7
@@ -34,11 +34,11 @@ def slopes(gate, val):
     chosen = mx.where(gate < 0.0, term, inv_den)
     val_above_minus_7 = val > -7.0
     chosen_2 = mx.where(val_above_minus_7, val, -7.0)
-    mask = chosen_2 - 7.0 < 0.0
-    poly = chosen + 1.702 * (term * inv_den) * gate
-    dy_dgate_left = poly * (mx.where(mask, chosen_2, 7.0) + 1.0)
+    chosen_2_below_7 = chosen_2 < 7.0
+    poly = mx.where(chosen_2_below_7, chosen_2, 7.0) + 1.0
+    dy_dgate_left = (chosen + 1.702 * (term * inv_den) * gate) * poly
     chosen_3 = mx.where(val_above_minus_7, mx.array(1.0, val.dtype), 0.0)
-    chosen_4 = mx.where(mask, chosen_3, 0.0)
+    chosen_4 = mx.where(chosen_2_below_7, chosen_3, 0.0)
     dy_dval_left = chosen * gate * chosen_4
 
     # gate >= 7
@@ -62,12 +62,12 @@ def curvatures(gate, val):
     term_2 = term * inv_den
     val_above_minus_7 = val > -7.0
     chosen = mx.where(val_above_minus_7, val, -7.0)
-    mask = chosen - 7.0 < 0.0
+    chosen_below_7 = chosen < 7.0
     term_3 = term_2 * (3.404 - 2.896804 * mx.tanh(0.851 * gate) * gate)
-    d2y_dgate2_left = term_3 * (mx.where(mask, chosen, 7.0) + 1.0)
+    d2y_dgate2_left = term_3 * (mx.where(chosen_below_7, chosen, 7.0) + 1.0)
     chosen_2 = mx.where(val_above_minus_7, mx.array(1.0, val.dtype), 0.0)
     poly = mx.where(gate < 0.0, term, inv_den) + 1.702 * term_2 * gate
-    d2y_dgate_dval_left = poly * mx.where(mask, chosen_2, 0.0)
+    d2y_dgate_dval_left = poly * mx.where(chosen_below_7, chosen_2, 0.0)
     gate_below_7 = gate < 7.0
     d2y_dgate2 = mx.where(gate_below_7, d2y_dgate2_left, 0.0)
     d2y_dgate_dval = mx.where(gate_below_7, d2y_dgate_dval_left, 0.0)
@@ -75,7 +75,7 @@ def curvatures(gate, val):
 
 
 def traceable(gate, val):
-    """The activation, written so that a framework can differentiate it."""
+    """The activation, written so that a framework can differentiate or export it."""
     val_is_nan = val != val
     gate_is_nan = gate != gate
     frozen_gate = mx.stop_gradient(gate)
@@ -92,7 +92,7 @@ def traceable(gate, val):
     inv_den = 1.0 / (1.0 + primitives.exp(arg_2))
     chosen = mx.where(gate_negative, exp_arg * (1.0 / (1.0 + exp_arg)), inv_den)
     val_above_minus_7 = val > -7.0
-    mask = mx.where(val_above_minus_7, val, -7.0) - 7.0 < 0.0
+    mask = mx.where(val_above_minus_7, val, -7.0) < 7.0
     frozen_val = mx.stop_gradient(val)
     live_val = mx.where(val_is_nan, frozen_val, val)
     live_val_2 = mx.where(gate_is_nan, frozen_val, live_val)

@@ -11,40 +11,49 @@ from .._specs import SPECS as _SPECS
 
 def value(x, alpha):
     """The activation."""
-    # x < 0
-    y_left = 1.0 / mx.sqrt(alpha * (x * x) + 1.0) * x
+    # x < 0: dominant term
+    poly = alpha * x * x + 1.0
+    inv_x = 1.0 / x
+    negated = -(1.0 / mx.sqrt(alpha + inv_x * inv_x))
+    y_left = mx.where(poly < 2.0, 1.0 / mx.sqrt(poly) * x, negated)
     return mx.where(x < 0.0, y_left, x)
 
 
 def slopes(x, alpha):
     """The first derivatives."""
-    # x < 0
-    inv_den = 1.0 / mx.sqrt(alpha * (x * x) + 1.0)
-    dy_dx_left = inv_den * (1.0 - alpha * (inv_den * x * inv_den * x))
+    # x < 0: common denominator
+    inv_den = 1.0 / mx.sqrt(alpha * x * x + 1.0)
+    dy_dx_left = inv_den * inv_den * inv_den
     return (mx.where(x != x, x, mx.where(x < 0.0, dy_dx_left, 1.0)),)
 
 
 def curvatures(x, alpha):
     """The second derivatives that are not zero."""
     # These depend on no input.
-    coef = 3.0 * (alpha * alpha)
-    coef_2 = 3.0 * alpha
+    coef = 3.0 * alpha
 
-    # x < 0
-    inv_den = 1.0 / mx.sqrt(alpha * (x * x) + 1.0)
-    term = inv_den * x * inv_den
-    d2y_dx2_left = term * inv_den * (coef * (term * x) - coef_2)
+    # x < 0: common denominator
+    inv_den = 1.0 / mx.sqrt(alpha * x * x + 1.0)
+    d2y_dx2_left = -(coef * (inv_den * x * inv_den * inv_den * inv_den * inv_den))
     return (mx.where(x < 0.0, d2y_dx2_left, 0.0),)
 
 
 def traceable(x, alpha):
-    """The activation, written so that a framework can differentiate it."""
+    """The activation, written so that a framework can differentiate or export it."""
     # These depend on no input.
     frozen_alpha = mx.stop_gradient(alpha)
     x_negative = x < 0.0
-    live_x = mx.where(x_negative, x, mx.stop_gradient(x))
-    poly = mx.where(x_negative, alpha, frozen_alpha) * (live_x * live_x) + 1.0
-    return mx.where(x_negative, 1.0 / mx.sqrt(poly) * live_x, x)
+    mask = alpha * x * x + 1.0 < 2.0
+    live_alpha = mx.where(x_negative, alpha, frozen_alpha)
+    frozen_x = mx.stop_gradient(x)
+    live_x = mx.where(x_negative, x, frozen_x)
+    live_x_2 = mx.where(mask, live_x, frozen_x)
+    poly = mx.where(mask, live_alpha, frozen_alpha) * live_x_2 * live_x_2 + 1.0
+    inv_den = 1.0 / mx.where(mask, frozen_x, live_x)
+    poly_2 = mx.where(mask, frozen_alpha, live_alpha) + inv_den * inv_den
+    term = 1.0 / mx.sqrt(poly) * live_x_2
+    chosen = mx.where(mask, term, -(1.0 / mx.sqrt(poly_2)))
+    return mx.where(x_negative, chosen, x)
 
 
 _FUNCTION = _Function(

@@ -9,35 +9,34 @@ from .._specs import SPECS as _SPECS
 
 def value(gate, val):
     """The activation."""
-    gate2 = gate * gate
-    return 1.0 / (gate2 + 3.0) * (gate * (gate2 + 1.0)) * val
+    # polynomial division
+    y = (1.0 - 2.0 * (1.0 / (gate * gate + 3.0))) * gate * val
+    return y
 
 
 def slopes(gate, val):
     """The first derivatives."""
-    gate2 = gate * gate
-    inv_den = 1.0 / (gate2 + 3.0)
-    dy_dval = inv_den * (gate * (gate2 + 1.0))
-    dy_dgate = inv_den * (3.0 * gate2 + 1.0 - 2.0 * dy_dval * gate) * val
+    # polynomial division
+    inv_den = 1.0 / (gate * gate + 3.0)
+    dy_dgate = (1.0 + inv_den * (2.0 - 12.0 * inv_den)) * val
+    dy_dval = (1.0 - 2.0 * inv_den) * gate
     return (dy_dgate, dy_dval)
 
 
 def curvatures(gate, val):
     """The second derivatives that are not zero."""
+    # polynomial division
     gate2 = gate * gate
     inv_den = 1.0 / (gate2 + 3.0)
-    term = gate * (gate2 + 1.0)
-    poly = 3.0 * gate2 + 1.0
-    poly_2 = (8.0 * (inv_den * gate * gate) - 2.0) * term - 4.0 * gate * poly
-    d2y_dgate2 = inv_den * (6.0 * gate + inv_den * poly_2) * val
-    d2y_dgate_dval = inv_den * (poly - 2.0 * (inv_den * term) * gate)
+    d2y_dgate2 = inv_den * gate * inv_den * (48.0 * inv_den - 4.0) * val
+    term = 2.0 * (inv_den * (gate * (gate2 + 1.0))) * gate
+    d2y_dgate_dval = inv_den * (3.0 * gate * gate + 1.0 - term)
     return (d2y_dgate2, d2y_dgate_dval)
 
 
 def traceable(gate, val):
-    """The activation, written so that a framework can differentiate it."""
-    gate2 = gate * gate
-    return 1.0 / (gate2 + 3.0) * (gate * (gate2 + 1.0)) * val
+    """The activation, written so that a framework can differentiate or export it."""
+    return (1.0 - 2.0 * (1.0 / (gate * gate + 3.0))) * gate * val
 
 
 _FUNCTION = _Function(

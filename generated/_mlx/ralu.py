@@ -9,29 +9,30 @@ from .._specs import SPECS as _SPECS
 
 def value(x):
     """The activation."""
-    x2 = x * x
-    return 1.0 / (x2 + 3.0) * (x * (x2 + 1.0))
+    # polynomial division
+    y = (1.0 - 2.0 * (1.0 / (x * x + 3.0))) * x
+    return y
 
 
 def slopes(x):
     """The first derivatives."""
-    x2 = x * x
-    inv_den = 1.0 / (x2 + 3.0)
-    return (inv_den * (3.0 * x2 + 1.0 - 2.0 * (inv_den * (x * (x2 + 1.0))) * x),)
+    # polynomial division
+    inv_den = 1.0 / (x * x + 3.0)
+    dy_dx = 1.0 + inv_den * (2.0 - 12.0 * inv_den)
+    return (dy_dx,)
 
 
 def curvatures(x):
     """The second derivatives that are not zero."""
-    x2 = x * x
-    inv_den = 1.0 / (x2 + 3.0)
-    term = (8.0 * (inv_den * x * x) - 2.0) * (x * (x2 + 1.0))
-    return (inv_den * (6.0 * x + inv_den * (term - 4.0 * x * (3.0 * x2 + 1.0))),)
+    # polynomial division
+    inv_den = 1.0 / (x * x + 3.0)
+    d2y_dx2 = inv_den * x * inv_den * (48.0 * inv_den - 4.0)
+    return (d2y_dx2,)
 
 
 def traceable(x):
-    """The activation, written so that a framework can differentiate it."""
-    x2 = x * x
-    return 1.0 / (x2 + 3.0) * (x * (x2 + 1.0))
+    """The activation, written so that a framework can differentiate or export it."""
+    return (1.0 - 2.0 * (1.0 / (x * x + 3.0))) * x
 
 
 _FUNCTION = _Function(

@@ -15,12 +15,13 @@ def value(x, alpha, lam):
     """The activation."""
     # These depend on no input.
     coef = alpha * lam
+    coef_2 = alpha - 1.0
 
     # x < 0
     y_left = coef * mx.expm1(x)
 
-    # x >= 0
-    y_right = lam * (1.0 / (x + 1.0) * (alpha * x + 1.0)) * x
+    # x >= 0: polynomial division
+    y_right = lam * (alpha - coef_2 * (1.0 / (x + 1.0))) * x
     return mx.where(x < 0.0, y_left, y_right)
 
 
@@ -28,6 +29,8 @@ def slopes(x, alpha, lam):
     """The first derivatives."""
     # These depend on no input.
     coef = alpha * lam
+    coef_2 = alpha - 1.0
+    coef_3 = lam * coef_2
 
     # x < 0
     dy_dx_left = coef * primitives.exp(x)
@@ -35,14 +38,14 @@ def slopes(x, alpha, lam):
     dy_dalpha_left = lam * expm1_x
     dy_dlam_left = alpha * expm1_x
 
-    # x >= 0
-    inv_den = 1.0 / (x + 1.0)
-    term = alpha * x
-    term_2 = inv_den * x
-    poly = term + 1.0
-    dy_dx_right = lam * (inv_den * (term + (1.0 - term_2) * poly))
-    dy_dalpha_right = lam * term_2 * x
-    dy_dlam_right = inv_den * poly * x
+    # x >= 0: polynomial division, distribution, limit at infinity, true division
+    den = x + 1.0
+    inv_den = 1.0 / den
+    poly = alpha - coef_2 * inv_den
+    poly_2 = lam * poly + coef_3 * (inv_den * x * inv_den)
+    dy_dx_right = mx.where(mx.abs(x) == float("inf"), coef, poly_2)
+    dy_dalpha_right = lam * x * (x / den)
+    dy_dlam_right = poly * x
     x_negative = x < 0.0
     dy_dx = mx.where(x_negative, dy_dx_left, dy_dx_right)
     dy_dalpha = mx.where(x_negative, dy_dalpha_left, dy_dalpha_right)
@@ -54,7 +57,7 @@ def curvatures(x, alpha, lam):
     """The second derivatives that are not zero."""
     # These depend on no input.
     coef = alpha * lam
-    coef_2 = 2.0 * alpha
+    coef_2 = 2.0 * (lam * (alpha - 1.0))
 
     # x < 0
     exp_x = primitives.exp(x)
@@ -63,15 +66,13 @@ def curvatures(x, alpha, lam):
     d2y_dx_dlam_left = alpha * exp_x
     d2y_dalpha_dlam_left = mx.expm1(x)
 
-    # x >= 0
+    # x >= 0: polynomial division
     inv_den = 1.0 / (x + 1.0)
+    d2y_dx2_right = coef_2 * (inv_den * inv_den * inv_den)
     term = inv_den * x
-    term_2 = alpha * x
-    poly = term_2 + 1.0
-    poly_2 = coef_2 + inv_den * ((2.0 * term - 2.0) * poly - coef_2 * x)
-    d2y_dx2_right = lam * (inv_den * poly_2)
     d2y_dx_dalpha_right = lam * (term * (2.0 - term))
-    d2y_dx_dlam_right = inv_den * (term_2 + (1.0 - term) * poly)
+    term_2 = alpha * x
+    d2y_dx_dlam_right = inv_den * (term_2 + (1.0 - term) * (term_2 + 1.0))
     d2y_dalpha_dlam_right = term * x
     x_negative = x < 0.0
     d2y_dx2 = mx.where(x_negative, d2y_dx2_left, d2y_dx2_right)
@@ -81,21 +82,18 @@ def curvatures(x, alpha, lam):
     return (d2y_dx2, d2y_dx_dalpha, d2y_dx_dlam, d2y_dalpha_dlam)
 
 
-def traceable(x, alpha, lam):
-    """The activation, written so that a framework can differentiate it."""
+def portable(x, alpha, lam):
+    """The activation in operations that every exporter keeps. It is not for differentiating."""
     # These depend on no input.
-    frozen_alpha = mx.stop_gradient(alpha)
-    frozen_lam = mx.stop_gradient(lam)
-    x_negative = x < 0.0
-    live_alpha = mx.where(x_negative, alpha, frozen_alpha)
-    frozen_x = mx.stop_gradient(x)
-    expm1_u = _special.expm1_traceable(mx.where(x_negative, x, frozen_x))
-    live_x = mx.where(x_negative, frozen_x, x)
-    poly = mx.where(x_negative, frozen_alpha, alpha) * live_x + 1.0
-    live_lam = mx.where(x_negative, frozen_lam, lam)
-    term = live_alpha * mx.where(x_negative, lam, frozen_lam) * expm1_u
-    term_2 = live_lam * (1.0 / (live_x + 1.0) * poly) * live_x
-    return mx.where(x_negative, term, term_2)
+    coef = alpha * lam
+    coef_2 = alpha - 1.0
+
+    # x < 0
+    y_left = coef * _special.expm1(x)
+
+    # x >= 0: polynomial division
+    y_right = lam * (alpha - coef_2 * (1.0 / (x + 1.0))) * x
+    return mx.where(x < 0.0, y_left, y_right)
 
 
 _FUNCTION = _Function(
@@ -105,7 +103,6 @@ _FUNCTION = _Function(
         slopes,
         curvatures,
         pairs=((0, 0), (0, 1), (0, 2), (1, 2)),
-        traceable=traceable,
     )
 )
 

@@ -14,11 +14,16 @@ def value(
     denominator_1, denominator_2, denominator_3, denominator_4,
 ):
     """The activation."""
+    # These depend on no input.
+    coef = numerator_5 * (1.0 / mx.abs(denominator_4))
+
+    # limit at infinity
     poly = x * (denominator_2 + x * (denominator_3 + denominator_4 * x))
     poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
     inv_den = 1.0 / (mx.abs(denominator_0 + x * (denominator_1 + poly)) + 0.1)
     poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
-    return inv_den * poly_2
+    y = mx.where(mx.abs(x) == float("inf"), coef * x, inv_den * poly_2)
+    return y
 
 
 def slopes(
@@ -27,29 +32,49 @@ def slopes(
 ):
     """The first derivatives."""
     # These depend on no input.
-    coef = 2.0 * numerator_2
-    coef_2 = 3.0 * numerator_3
-    coef_3 = 4.0 * numerator_4
-    coef_4 = 5.0 * numerator_5
-    coef_5 = 2.0 * denominator_2
-    coef_6 = 3.0 * denominator_3
-    coef_7 = 4.0 * denominator_4
+    coef = denominator_1 * numerator_0
+    coef_2 = 2.0 * numerator_2
+    coef_3 = denominator_1 * numerator_1 + 2.0 * (denominator_2 * numerator_0)
+    coef_4 = 3.0 * numerator_3
+    coef_5 = denominator_1 * numerator_2 + 2.0 * (denominator_2 * numerator_1)
+    coef_6 = coef_5 + 3.0 * (denominator_3 * numerator_0)
+    coef_7 = 4.0 * numerator_4
+    coef_8 = denominator_1 * numerator_3 + 2.0 * (denominator_2 * numerator_2)
+    coef_9 = coef_8 + 3.0 * (denominator_3 * numerator_1)
+    coef_10 = coef_9 + 4.0 * (denominator_4 * numerator_0)
+    coef_11 = 5.0 * numerator_5
+    coef_12 = -(denominator_1 * numerator_4) - 4.0 * (denominator_4 * numerator_1)
+    coef_13 = coef_12 - 3.0 * (denominator_3 * numerator_2)
+    coef_14 = coef_13 - 2.0 * (denominator_2 * numerator_3)
+    coef_15 = -(denominator_1 * numerator_5) - 4.0 * (denominator_4 * numerator_2)
+    coef_16 = coef_15 - 3.0 * (denominator_3 * numerator_3)
+    coef_17 = coef_16 - 2.0 * (denominator_2 * numerator_4)
+    negated = -(4.0 * (denominator_4 * numerator_3))
+    coef_18 = negated - 3.0 * (denominator_3 * numerator_4)
+    coef_19 = coef_18 - 2.0 * (denominator_2 * numerator_5)
+    negated_2 = -(4.0 * (denominator_4 * numerator_4))
+    coef_20 = negated_2 - 3.0 * (denominator_3 * numerator_5)
+    coef_21 = 4.0 * (denominator_4 * numerator_5)
+
+    # common denominator
     poly = x * (denominator_2 + x * (denominator_3 + denominator_4 * x))
     arg = denominator_0 + x * (denominator_1 + poly)
     dy_dnumerator_0 = 1.0 / (mx.abs(arg) + 0.1)
-    poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
-    poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
-    term = dy_dnumerator_0 * poly_2
     sign = mx.where(arg < 0.0, mx.array(-1.0, arg.dtype), 1.0)
-    poly_3 = denominator_1 + x * (coef_5 + x * (coef_6 + coef_7 * x))
-    poly_4 = numerator_1 + x * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)))
-    dy_dx = dy_dnumerator_0 * (poly_4 - term * sign * poly_3)
+    term = dy_dnumerator_0 * sign
+    poly_2 = x * (coef_17 + x * (coef_19 + x * (coef_20 - coef_21 * x)))
+    poly_3 = (coef_11 + dy_dnumerator_0 * (coef_14 + poly_2) * sign) * x
+    poly_3 = coef_4 - coef_6 * term + x * (coef_7 - coef_10 * term + poly_3)
+    poly_3 = x * (coef_2 - coef_3 * term + x * poly_3)
+    dy_dx = dy_dnumerator_0 * (numerator_1 - coef * term + poly_3)
     dy_dnumerator_1 = dy_dnumerator_0 * x
     dy_dnumerator_2 = dy_dnumerator_1 * x
     dy_dnumerator_3 = dy_dnumerator_2 * x
     dy_dnumerator_4 = dy_dnumerator_3 * x
     dy_dnumerator_5 = dy_dnumerator_4 * x
-    term_2 = term * dy_dnumerator_0
+    poly_4 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
+    poly_4 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_4))
+    term_2 = dy_dnumerator_0 * poly_4 * dy_dnumerator_0
     dy_ddenominator_0 = -(term_2 * sign)
     term_3 = term_2 * x
     dy_ddenominator_1 = -(term_3 * sign)
@@ -83,6 +108,19 @@ def curvatures(
     coef_10 = 5.0 * numerator_5
     coef_11 = 6.0 * denominator_3
     coef_12 = 12.0 * denominator_4
+    coef_13 = 2.0 * numerator_3
+    coef_14 = 6.0 * numerator_2
+    coef_15 = 12.0 * numerator_1
+    coef_16 = 20.0 * numerator_0
+    coef_17 = 3.0 * denominator_1
+    coef_18 = 4.0 * denominator_0
+    coef_19 = 6.0 * denominator_1
+    coef_20 = 12.0 * denominator_0
+    coef_21 = 3.0 * numerator_2
+    coef_22 = 4.0 * numerator_1
+    coef_23 = 5.0 * numerator_0
+
+    # derivative in 1/x
     poly = x * (denominator_2 + x * (denominator_3 + denominator_4 * x))
     arg = denominator_0 + x * (denominator_1 + poly)
     inv_den = 1.0 / (mx.abs(arg) + 0.1)
@@ -96,58 +134,76 @@ def curvatures(
     poly_4 = numerator_1 + x * (coef + x * (coef_8 + x * (coef_9 + coef_10 * x)))
     term_4 = (coef_5 + x * (coef_11 + coef_12 * x)) * sign * poly_3
     poly_5 = inv_den * (poly_2 * (term_2 - term_3 * poly_4) - term_4)
-    d2y_dx2 = inv_den * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)) + poly_5)
-    term_5 = inv_den * poly_2
-    d2y_dx_dnumerator_0 = -(term_5 * inv_den * sign)
-    term_6 = term_5 * x
-    term_7 = term_6 * sign
-    d2y_dx_dnumerator_1 = inv_den * (1.0 - term_7)
-    term_8 = inv_den * x
-    d2y_dx_dnumerator_2 = term_8 * (2.0 - term_7)
+    inv_x = 1.0 / x
+    inv_x2 = inv_x * inv_x
+    term_5 = inv_x2 * inv_x
+    poly_6 = denominator_2 + inv_x * (denominator_1 + denominator_0 * inv_x)
+    arg_2 = denominator_4 + inv_x * (denominator_3 + inv_x * poly_6)
+    inv_den_2 = 1.0 / (0.1 * (term_5 * inv_x) + mx.abs(arg_2))
+    poly_7 = inv_x * (numerator_2 + inv_x * (numerator_1 + numerator_0 * inv_x))
+    poly_8 = inv_x * (coef_5 + inv_x * (coef_17 + coef_18 * inv_x))
+    sign_2 = mx.where(arg_2 < 0.0, mx.array(-1.0, arg_2.dtype), 1.0)
+    poly_8 = 0.4 * term_5 + (denominator_3 + poly_8) * sign_2
+    poly_9 = (coef_5 + inv_x * (coef_19 + coef_20 * inv_x)) * sign_2
+    poly_7 = numerator_5 + inv_x * (numerator_4 + inv_x * (numerator_3 + poly_7))
+    poly_9 = 2.0 * (inv_den_2 * poly_8 * poly_8) - (1.2 * inv_x2 + poly_9)
+    poly_10 = coef_13 + inv_x * (coef_21 + inv_x * (coef_22 + coef_23 * inv_x))
+    poly_11 = poly_7 * poly_9 - 2.0 * (poly_8 * (numerator_4 + inv_x * poly_10))
+    poly_12 = coef_13 + inv_x * (coef_14 + inv_x * (coef_15 + coef_16 * inv_x))
+    term_6 = inv_den * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)) + poly_5)
+    term_7 = term_5 * (inv_den_2 * (poly_12 + inv_den_2 * poly_11))
+    d2y_dx2 = mx.where(arg < 2.0, term_6, term_7)
+    term_8 = inv_den * poly_2
+    d2y_dx_dnumerator_0 = -(term_8 * inv_den * sign)
     term_9 = term_8 * x
-    d2y_dx_dnumerator_3 = term_9 * (3.0 - term_7)
-    term_10 = term_9 * x
-    d2y_dx_dnumerator_4 = term_10 * (4.0 - term_7)
-    term_11 = term_10 * x
-    d2y_dx_dnumerator_5 = term_11 * (5.0 - term_7)
-    inv_den2 = inv_den * inv_den
-    poly_6 = term_2 - sign * poly_4
-    d2y_dx_ddenominator_0 = inv_den2 * poly_6
-    d2y_dx_ddenominator_1 = inv_den2 * ((2.0 * term_6 - sign) * poly_3 - x * sign * poly_4)
-    term_12 = x * poly_6
-    d2y_dx_ddenominator_2 = inv_den * (term_12 - term_3 * poly_3) * inv_den * x
-    d2y_dx_ddenominator_3 = inv_den * (term_12 - 3.0 * sign * poly_3) * inv_den * x * x
-    d2y_dx_ddenominator_4 = inv_den * (term_12 - 4.0 * sign * poly_3) * inv_den * x * x * x
-    d2y_dnumerator_0_ddenominator_0 = -(inv_den2 * sign)
-    d2y_dnumerator_0_ddenominator_1 = -(term_8 * inv_den * sign)
-    d2y_dnumerator_0_ddenominator_2 = -(term_9 * inv_den * sign)
-    d2y_dnumerator_0_ddenominator_3 = -(term_10 * inv_den * sign)
-    term_13 = term_11 * inv_den
-    d2y_dnumerator_0_ddenominator_4 = -(term_13 * sign)
+    term_10 = term_9 * sign
+    d2y_dx_dnumerator_1 = inv_den * (1.0 - term_10)
+    term_11 = inv_den * x
+    d2y_dx_dnumerator_2 = term_11 * (2.0 - term_10)
+    term_12 = term_11 * x
+    d2y_dx_dnumerator_3 = term_12 * (3.0 - term_10)
+    term_13 = term_12 * x
+    d2y_dx_dnumerator_4 = term_13 * (4.0 - term_10)
     term_14 = term_13 * x
-    d2y_dnumerator_1_ddenominator_4 = -(term_14 * sign)
-    term_15 = term_14 * x
-    d2y_dnumerator_2_ddenominator_4 = -(term_15 * sign)
-    term_16 = term_15 * x
-    d2y_dnumerator_3_ddenominator_4 = -(term_16 * sign)
-    term_17 = term_16 * x * sign
-    d2y_dnumerator_4_ddenominator_4 = -term_17
-    d2y_dnumerator_5_ddenominator_4 = -(term_17 * x)
-    term_18 = term * inv_den
-    d2y_ddenominator_02 = 2.0 * (term_18 * inv_den)
+    d2y_dx_dnumerator_5 = term_14 * (5.0 - term_10)
+    inv_den2 = inv_den * inv_den
+    poly_13 = term_2 - sign * poly_4
+    d2y_dx_ddenominator_0 = inv_den2 * poly_13
+    d2y_dx_ddenominator_1 = inv_den2 * ((2.0 * term_9 - sign) * poly_3 - x * sign * poly_4)
+    term_15 = x * poly_13
+    d2y_dx_ddenominator_2 = inv_den * (term_15 - term_3 * poly_3) * inv_den * x
+    d2y_dx_ddenominator_3 = inv_den * (term_15 - 3.0 * sign * poly_3) * inv_den * x * x
+    d2y_dx_ddenominator_4 = inv_den * (term_15 - 4.0 * sign * poly_3) * inv_den * x * x * x
+    d2y_dnumerator_0_ddenominator_0 = -(inv_den2 * sign)
+    d2y_dnumerator_0_ddenominator_1 = -(term_11 * inv_den * sign)
+    d2y_dnumerator_0_ddenominator_2 = -(term_12 * inv_den * sign)
+    d2y_dnumerator_0_ddenominator_3 = -(term_13 * inv_den * sign)
+    term_16 = term_14 * inv_den
+    d2y_dnumerator_0_ddenominator_4 = -(term_16 * sign)
+    term_17 = term_16 * x
+    d2y_dnumerator_1_ddenominator_4 = -(term_17 * sign)
+    term_18 = term_17 * x
+    d2y_dnumerator_2_ddenominator_4 = -(term_18 * sign)
     term_19 = term_18 * x
-    d2y_ddenominator_0_ddenominator_1 = 2.0 * (term_19 * inv_den)
-    term_20 = term_19 * x
-    d2y_ddenominator_0_ddenominator_2 = 2.0 * (term_20 * inv_den)
-    term_21 = term_20 * x * inv_den
-    d2y_ddenominator_0_ddenominator_3 = 2.0 * term_21
+    d2y_dnumerator_3_ddenominator_4 = -(term_19 * sign)
+    term_20 = term_19 * x * sign
+    d2y_dnumerator_4_ddenominator_4 = -term_20
+    d2y_dnumerator_5_ddenominator_4 = -(term_20 * x)
+    term_21 = term * inv_den
+    d2y_ddenominator_02 = 2.0 * (term_21 * inv_den)
     term_22 = term_21 * x
-    d2y_ddenominator_0_ddenominator_4 = 2.0 * term_22
+    d2y_ddenominator_0_ddenominator_1 = 2.0 * (term_22 * inv_den)
     term_23 = term_22 * x
-    d2y_ddenominator_1_ddenominator_4 = 2.0 * term_23
-    term_24 = term_23 * x
-    d2y_ddenominator_2_ddenominator_4 = 2.0 * term_24
-    d2y_ddenominator_3_ddenominator_4 = 2.0 * (term_24 * x)
+    d2y_ddenominator_0_ddenominator_2 = 2.0 * (term_23 * inv_den)
+    term_24 = term_23 * x * inv_den
+    d2y_ddenominator_0_ddenominator_3 = 2.0 * term_24
+    term_25 = term_24 * x
+    d2y_ddenominator_0_ddenominator_4 = 2.0 * term_25
+    term_26 = term_25 * x
+    d2y_ddenominator_1_ddenominator_4 = 2.0 * term_26
+    term_27 = term_26 * x
+    d2y_ddenominator_2_ddenominator_4 = 2.0 * term_27
+    d2y_ddenominator_3_ddenominator_4 = 2.0 * (term_27 * x)
     d2y_ddenominator_42 = d2y_ddenominator_3_ddenominator_4 * x
     return (
         d2y_dx2, d2y_dx_dnumerator_0, d2y_dx_dnumerator_1, d2y_dx_dnumerator_2, d2y_dx_dnumerator_3,
@@ -178,16 +234,21 @@ def curvatures(
     )
 
 
-def traceable(
+def portable(
     x, numerator_0, numerator_1, numerator_2, numerator_3, numerator_4, numerator_5, denominator_0,
     denominator_1, denominator_2, denominator_3, denominator_4,
 ):
-    """The activation, written so that a framework can differentiate it."""
+    """The activation in operations that every exporter keeps. It is not for differentiating."""
+    # These depend on no input.
+    coef = numerator_5 * (1.0 / mx.abs(denominator_4))
+
+    # limit at infinity
     poly = x * (denominator_2 + x * (denominator_3 + denominator_4 * x))
-    poly = denominator_0 + x * (denominator_1 + poly)
     poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
+    inv_den = 1.0 / (mx.abs(denominator_0 + x * (denominator_1 + poly)) + 0.1)
     poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
-    return 1.0 / (mx.where(poly < 0.0, -poly, poly) + 0.1) * poly_2
+    y = mx.where(mx.abs(x) == float("inf"), coef * x, inv_den * poly_2)
+    return y
 
 
 _FUNCTION = _Function(
@@ -204,7 +265,6 @@ _FUNCTION = _Function(
             (6, 11), (7, 7), (7, 8), (7, 9), (7, 10), (7, 11), (8, 8), (8, 9), (8, 10), (8, 11),
             (9, 9), (9, 10), (9, 11), (10, 10), (10, 11), (11, 11),
         ),
-        traceable=traceable,
     )
 )
 

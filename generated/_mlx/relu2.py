@@ -29,7 +29,7 @@ def curvatures(x):
 
 
 def traceable(x):
-    """The activation, written so that a framework can differentiate it."""
+    """The activation, written so that a framework can differentiate or export it."""
     x_nonpositive = x <= 0.0
     live_x = mx.where(x_nonpositive, mx.stop_gradient(x), x)
     return mx.where(x_nonpositive, 0.0, live_x * live_x)

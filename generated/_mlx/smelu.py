@@ -16,7 +16,7 @@ def value(x, beta):
 
     # -beta < x < beta
     poly = beta + x
-    y_middle = coef * (poly * poly)
+    y_middle = coef * poly * poly
     return mx.where(x <= -beta, 0.0, mx.where(x < beta, y_middle, x))
 
 
@@ -40,7 +40,7 @@ def curvatures(x, beta):
 
 
 def traceable(x, beta):
-    """The activation, written so that a framework can differentiate it."""
+    """The activation, written so that a framework can differentiate or export it."""
     # These depend on no input.
     frozen_beta = mx.stop_gradient(beta)
     x_at_most_limit = x <= -beta
@@ -50,7 +50,7 @@ def traceable(x, beta):
     frozen_x = mx.stop_gradient(x)
     live_x = mx.where(x_at_most_limit, frozen_x, x)
     poly = live_beta_2 + mx.where(x_below_beta, live_x, frozen_x)
-    term = 0.25 * (1.0 / live_beta_2) * (poly * poly)
+    term = 0.25 * (1.0 / live_beta_2) * poly * poly
     return mx.where(x_at_most_limit, 0.0, mx.where(x_below_beta, term, live_x))
 
 

@@ -11,46 +11,36 @@ from .._specs import SPECS as _SPECS
 
 def value(x):
     """The activation."""
-    # x < 0
-    y_left = 1.0 / (1.0 - x) * x
-
-    # x >= 0
-    y_right = 1.0 / (x + 1.0) * x
-    return mx.where(x < 0.0, y_left, y_right)
+    # dominant term, symmetry
+    sign = mx.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
+    y = 1.0 / (1.0 / mx.abs(x) + 1.0) * sign
+    return y
 
 
 def slopes(x):
     """The first derivatives."""
-    # x < 0
-    inv_den = 1.0 / (1.0 - x)
-    dy_dx_left = inv_den * (inv_den * x + 1.0)
-
-    # x >= 0
-    inv_den_2 = 1.0 / (x + 1.0)
-    dy_dx_right = inv_den_2 * (1.0 - inv_den_2 * x)
-    return (mx.where(x < 0.0, dy_dx_left, dy_dx_right),)
+    # polynomial division, symmetry
+    inv_den = 1.0 / (mx.abs(x) + 1.0)
+    dy_dx = inv_den * inv_den
+    return (dy_dx,)
 
 
 def curvatures(x):
     """The second derivatives that are not zero."""
-    # x < 0
-    inv_den = 1.0 / (1.0 - x)
-    d2y_dx2_left = inv_den * inv_den * (2.0 * (inv_den * x) + 2.0)
-
-    # x >= 0
-    inv_den_2 = 1.0 / (x + 1.0)
-    d2y_dx2_right = inv_den_2 * inv_den_2 * (2.0 * (inv_den_2 * x) - 2.0)
-    return (mx.where(x < 0.0, d2y_dx2_left, d2y_dx2_right),)
+    # symmetry
+    abs_x = mx.abs(x)
+    inv_den = 1.0 / (abs_x + 1.0)
+    term = inv_den * inv_den * (2.0 * (inv_den * abs_x) - 2.0)
+    d2y_dx2 = term * mx.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
+    return (d2y_dx2,)
 
 
-def traceable(x):
-    """The activation, written so that a framework can differentiate it."""
-    x_negative = x < 0.0
-    frozen_x = mx.stop_gradient(x)
-    live_x = mx.where(x_negative, x, frozen_x)
-    live_x_2 = mx.where(x_negative, frozen_x, x)
-    term = 1.0 / (live_x_2 + 1.0) * live_x_2
-    return mx.where(x_negative, 1.0 / (1.0 - live_x) * live_x, term)
+def portable(x):
+    """The activation in operations that every exporter keeps. It is not for differentiating."""
+    # dominant term, symmetry
+    sign = mx.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
+    y = 1.0 / (1.0 / mx.abs(x) + 1.0) * sign
+    return y
 
 
 _FUNCTION = _Function(
@@ -60,7 +50,6 @@ _FUNCTION = _Function(
         slopes,
         curvatures,
         pairs=((0, 0),),
-        traceable=traceable,
     )
 )
 

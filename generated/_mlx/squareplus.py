@@ -11,23 +11,145 @@ from .._specs import SPECS as _SPECS
 
 def value(x, b):
     """The activation."""
-    return 0.5 * x + 0.5 * mx.sqrt(b + x * x)
+    if x.dtype == mx.float64:
+        # These depend on no input.
+        coef = 0.25 * b
+
+        # conjugate, scaling, dominant term
+        abs_x = mx.abs(x)
+        abs_x_above_1_16e_77 = abs_x > 1.157920892373162e+77
+        fixed = mx.array(2.191809349008403e-193, abs_x.dtype)
+        sign = mx.where(abs_x_above_1_16e_77, fixed, 1.0)
+        term = sign * x
+        fixed_2 = mx.array(4.562440617622195e+192, abs_x.dtype)
+        sign_2 = mx.where(abs_x_above_1_16e_77, fixed_2, 1.0)
+        den = 0.5 * x - 0.5 * (mx.sqrt(term * term + b * (sign * sign)) * sign_2)
+        inv_x = 1.0 / x
+        sign_3 = mx.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
+        term_2 = (0.5 * (mx.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3) + 0.5) * x
+        y = mx.where(x < 1.0, -(coef * (1.0 / den)), term_2)
+        return y
+    else:
+        # These depend on no input.
+        coef = 0.25 * b
+
+        # conjugate, scaling, dominant term
+        abs_x = mx.abs(x)
+        abs_x_above_4_29e_09 = abs_x > 4294967296.0
+        fixed = mx.array(8.271806125530277e-25, abs_x.dtype)
+        sign = mx.where(abs_x_above_4_29e_09, fixed, 1.0)
+        term = sign * x
+        fixed_2 = mx.array(1.2089258196146292e+24, abs_x.dtype)
+        sign_2 = mx.where(abs_x_above_4_29e_09, fixed_2, 1.0)
+        den = 0.5 * x - 0.5 * (mx.sqrt(term * term + b * (sign * sign)) * sign_2)
+        inv_x = 1.0 / x
+        sign_3 = mx.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
+        term_2 = (0.5 * (mx.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3) + 0.5) * x
+        y = mx.where(x < 1.0, -(coef * (1.0 / den)), term_2)
+        return y
 
 
 def slopes(x, b):
     """The first derivatives."""
-    return (0.5 * (1.0 / mx.sqrt(b + x * x) * x) + 0.5,)
+    if x.dtype == mx.float64:
+        # These depend on no input.
+        coef = 0.25 * b
+
+        # conjugate, scaling, dominant term
+        x_negative = x < 0.0
+        abs_x = mx.abs(x)
+        abs_x_above_1_16e_77 = abs_x > 1.157920892373162e+77
+        fixed = mx.array(2.191809349008403e-193, abs_x.dtype)
+        sign = mx.where(abs_x_above_1_16e_77, fixed, 1.0)
+        term = sign * x
+        fixed_2 = mx.array(4.562440617622195e+192, abs_x.dtype)
+        sign_2 = mx.where(abs_x_above_1_16e_77, fixed_2, 1.0)
+        den = mx.sqrt(term * term + b * (sign * sign)) * sign_2
+        inv_x = 1.0 / x
+        sign_3 = mx.where(x_negative, mx.array(-1.0, x.dtype), 1.0)
+        poly = 0.5 * (1.0 / mx.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3) + 0.5
+        negated = -(coef * (1.0 / (0.5 * x - 0.5 * den) * (1.0 / den)))
+        dy_dx = mx.where(x_negative, negated, poly)
+        return (dy_dx,)
+    else:
+        # These depend on no input.
+        coef = 0.25 * b
+
+        # conjugate, scaling, dominant term
+        x_negative = x < 0.0
+        abs_x = mx.abs(x)
+        abs_x_above_4_29e_09 = abs_x > 4294967296.0
+        fixed = mx.array(8.271806125530277e-25, abs_x.dtype)
+        sign = mx.where(abs_x_above_4_29e_09, fixed, 1.0)
+        term = sign * x
+        fixed_2 = mx.array(1.2089258196146292e+24, abs_x.dtype)
+        sign_2 = mx.where(abs_x_above_4_29e_09, fixed_2, 1.0)
+        den = mx.sqrt(term * term + b * (sign * sign)) * sign_2
+        inv_x = 1.0 / x
+        sign_3 = mx.where(x_negative, mx.array(-1.0, x.dtype), 1.0)
+        poly = 0.5 * (1.0 / mx.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3) + 0.5
+        negated = -(coef * (1.0 / (0.5 * x - 0.5 * den) * (1.0 / den)))
+        dy_dx = mx.where(x_negative, negated, poly)
+        return (dy_dx,)
 
 
 def curvatures(x, b):
     """The second derivatives that are not zero."""
+    # These depend on no input.
+    coef = 0.5 * b
+
+    # common denominator
     inv_den = 1.0 / mx.sqrt(b + x * x)
-    return (inv_den * (0.5 - 0.5 * (inv_den * x * inv_den * x)),)
+    d2y_dx2 = coef * (inv_den * inv_den * inv_den)
+    return (d2y_dx2,)
 
 
 def traceable(x, b):
-    """The activation, written so that a framework can differentiate it."""
-    return 0.5 * x + 0.5 * mx.sqrt(b + x * x)
+    """The activation, written so that a framework can differentiate or export it."""
+    if x.dtype == mx.float64:
+        # These depend on no input.
+        frozen_b = mx.stop_gradient(b)
+        x_below_1 = x < 1.0
+        live_b = mx.where(x_below_1, b, frozen_b)
+        frozen_x = mx.stop_gradient(x)
+        live_x = mx.where(x_below_1, x, frozen_x)
+        abs_x = mx.abs(x)
+        abs_x_above_1_16e_77 = abs_x > 1.157920892373162e+77
+        fixed = mx.array(2.191809349008403e-193, abs_x.dtype)
+        sign = mx.where(abs_x_above_1_16e_77, fixed, 1.0)
+        term = sign * live_x
+        fixed_2 = mx.array(4.562440617622195e+192, abs_x.dtype)
+        root = mx.sqrt(term * term + live_b * (sign * sign))
+        term_2 = 0.5 * (root * mx.where(abs_x_above_1_16e_77, fixed_2, 1.0))
+        live_x_2 = mx.where(x_below_1, frozen_x, x)
+        inv_live_x_2 = 1.0 / live_x_2
+        term_3 = mx.where(x_below_1, frozen_b, b) * (inv_live_x_2 * inv_live_x_2)
+        sign_2 = mx.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
+        term_4 = (0.5 * (mx.sqrt(term_3 + 1.0) * sign_2) + 0.5) * live_x_2
+        negated = -(0.25 * live_b * (1.0 / (0.5 * live_x - term_2)))
+        return mx.where(x_below_1, negated, term_4)
+    else:
+        # These depend on no input.
+        frozen_b = mx.stop_gradient(b)
+        x_below_1 = x < 1.0
+        live_b = mx.where(x_below_1, b, frozen_b)
+        frozen_x = mx.stop_gradient(x)
+        live_x = mx.where(x_below_1, x, frozen_x)
+        abs_x = mx.abs(x)
+        abs_x_above_4_29e_09 = abs_x > 4294967296.0
+        fixed = mx.array(8.271806125530277e-25, abs_x.dtype)
+        sign = mx.where(abs_x_above_4_29e_09, fixed, 1.0)
+        term = sign * live_x
+        fixed_2 = mx.array(1.2089258196146292e+24, abs_x.dtype)
+        root = mx.sqrt(term * term + live_b * (sign * sign))
+        term_2 = 0.5 * (root * mx.where(abs_x_above_4_29e_09, fixed_2, 1.0))
+        live_x_2 = mx.where(x_below_1, frozen_x, x)
+        inv_live_x_2 = 1.0 / live_x_2
+        term_3 = mx.where(x_below_1, frozen_b, b) * (inv_live_x_2 * inv_live_x_2)
+        sign_2 = mx.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
+        term_4 = (0.5 * (mx.sqrt(term_3 + 1.0) * sign_2) + 0.5) * live_x_2
+        negated = -(0.25 * live_b * (1.0 / (0.5 * live_x - term_2)))
+        return mx.where(x_below_1, negated, term_4)
 
 
 _FUNCTION = _Function(

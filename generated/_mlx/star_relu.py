@@ -12,7 +12,7 @@ from .._specs import SPECS as _SPECS
 def value(x, scale, bias):
     """The activation."""
     # x > 0
-    y_right = bias + scale * (x * x)
+    y_right = bias + scale * x * x
     return mx.where(x <= 0.0, bias, y_right)
 
 
@@ -45,13 +45,13 @@ def curvatures(x, scale, bias):
 
 
 def traceable(x, scale, bias):
-    """The activation, written so that a framework can differentiate it."""
+    """The activation, written so that a framework can differentiate or export it."""
     # These depend on no input.
     frozen_bias = mx.stop_gradient(bias)
     frozen_scale = mx.stop_gradient(scale)
     x_nonpositive = x <= 0.0
     live_x = mx.where(x_nonpositive, mx.stop_gradient(x), x)
-    term = mx.where(x_nonpositive, frozen_scale, scale) * (live_x * live_x)
+    term = mx.where(x_nonpositive, frozen_scale, scale) * live_x * live_x
     poly = mx.where(x_nonpositive, frozen_bias, bias) + term
     return mx.where(x_nonpositive, bias, poly)
 

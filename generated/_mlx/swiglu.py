@@ -40,7 +40,7 @@ def curvatures(gate, val):
 
 
 def traceable(gate, val):
-    """The activation, written so that a framework can differentiate it."""
+    """The activation, written so that a framework can differentiate or export it."""
     gate_negative = gate < 0.0
     frozen_gate = mx.stop_gradient(gate)
     live_gate = mx.where(gate_negative, gate, frozen_gate)

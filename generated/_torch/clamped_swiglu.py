@@ -17,7 +17,7 @@ def value(gate, val):
     """The activation."""
     # gate < 7
     chosen = torch.where(val > -7.0, val, -7.0)
-    poly = torch.where(chosen - 7.0 < 0.0, chosen, 7.0) + 1.0
+    poly = torch.where(chosen < 7.0, chosen, 7.0) + 1.0
     y_left = torch.sigmoid(1.702 * gate) * gate * poly
 
     # gate >= 7
@@ -35,11 +35,11 @@ def slopes(gate, val):
     inv_den = torch.reciprocal(1.0 + decay)
     val_above_minus_7 = val > -7.0
     chosen = torch.where(val_above_minus_7, val, -7.0)
-    mask = chosen - 7.0 < 0.0
+    chosen_below_7 = chosen < 7.0
     poly = sig + 1.702 * (decay * inv_den * inv_den) * gate
-    dy_dgate_left = poly * (torch.where(mask, chosen, 7.0) + 1.0)
+    dy_dgate_left = poly * (torch.where(chosen_below_7, chosen, 7.0) + 1.0)
     chosen_2 = torch.where(val_above_minus_7, torch.full_like(val, 1.0), 0.0)
-    chosen_3 = torch.where(mask, chosen_2, 0.0)
+    chosen_3 = torch.where(chosen_below_7, chosen_2, 0.0)
     dy_dval_left = sig * gate * chosen_3
 
     # gate >= 7
@@ -64,12 +64,12 @@ def curvatures(gate, val):
     term = decay * inv_den * inv_den
     val_above_minus_7 = val > -7.0
     chosen = torch.where(val_above_minus_7, val, -7.0)
-    mask = chosen - 7.0 < 0.0
+    chosen_below_7 = chosen < 7.0
     term_2 = term * (3.404 - 2.896804 * torch.tanh(0.851 * gate) * gate)
-    d2y_dgate2_left = term_2 * (torch.where(mask, chosen, 7.0) + 1.0)
+    d2y_dgate2_left = term_2 * (torch.where(chosen_below_7, chosen, 7.0) + 1.0)
     chosen_2 = torch.where(val_above_minus_7, torch.full_like(val, 1.0), 0.0)
     poly = torch.sigmoid(1.702 * gate) + 1.702 * term * gate
-    d2y_dgate_dval_left = poly * torch.where(mask, chosen_2, 0.0)
+    d2y_dgate_dval_left = poly * torch.where(chosen_below_7, chosen_2, 0.0)
     gate_below_7 = gate < 7.0
     d2y_dgate2 = torch.where(gate_below_7, d2y_dgate2_left, 0.0)
     d2y_dgate_dval = torch.where(gate_below_7, d2y_dgate_dval_left, 0.0)
@@ -77,7 +77,7 @@ def curvatures(gate, val):
 
 
 def traceable(gate, val):
-    """The activation, written so that a framework can differentiate it."""
+    """The activation, written so that a framework can differentiate or export it."""
     val_is_nan = val != val
     gate_is_nan = gate != gate
     frozen_gate = gate.detach()
@@ -94,7 +94,7 @@ def traceable(gate, val):
     term = exp_arg * torch.reciprocal(1.0 + exp_arg)
     inv_den = torch.reciprocal(1.0 + torch.exp(arg_2))
     val_above_minus_7 = val > -7.0
-    mask = torch.where(val_above_minus_7, val, -7.0) - 7.0 < 0.0
+    mask = torch.where(val_above_minus_7, val, -7.0) < 7.0
     frozen_val = val.detach()
     live_val = torch.where(val_is_nan, frozen_val, val)
     live_val_2 = torch.where(gate_is_nan, frozen_val, live_val)

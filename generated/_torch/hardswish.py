@@ -34,7 +34,7 @@ def curvatures(x):
 
 
 def traceable(x):
-    """The activation, written so that a framework can differentiate it."""
+    """The activation, written so that a framework can differentiate or export it."""
     x_at_most_minus_3 = x <= -3.0
     x_below_3 = x < 3.0
     frozen_x = x.detach()

@@ -14,41 +14,50 @@ from .._specs import SPECS as _SPECS
 
 def value(x, alpha):
     """The activation."""
-    # x < 0
-    y_left = torch.reciprocal(torch.sqrt(alpha * (x * x) + 1.0)) * x
+    # x < 0: dominant term
+    poly = alpha * x * x + 1.0
+    inv_x = torch.reciprocal(x)
+    negated = -torch.reciprocal(torch.sqrt(alpha + inv_x * inv_x))
+    term = torch.reciprocal(torch.sqrt(poly)) * x
+    y_left = torch.where(poly < 2.0, term, negated)
     return torch.where(x < 0.0, y_left, x)
 
 
 def slopes(x, alpha):
     """The first derivatives."""
-    # x < 0
-    inv_den = torch.reciprocal(torch.sqrt(alpha * (x * x) + 1.0))
-    dy_dx_left = inv_den * (1.0 - alpha * (inv_den * x * inv_den * x))
+    # x < 0: common denominator
+    inv_den = torch.reciprocal(torch.sqrt(alpha * x * x + 1.0))
+    dy_dx_left = inv_den * inv_den * inv_den
     return (torch.where(x != x, x, torch.where(x < 0.0, dy_dx_left, 1.0)),)
 
 
 def curvatures(x, alpha):
     """The second derivatives that are not zero."""
     # These depend on no input.
-    coef = 3.0 * (alpha * alpha)
-    coef_2 = 3.0 * alpha
+    coef = 3.0 * alpha
 
-    # x < 0
-    inv_den = torch.reciprocal(torch.sqrt(alpha * (x * x) + 1.0))
-    term = inv_den * x * inv_den
-    d2y_dx2_left = term * inv_den * (coef * (term * x) - coef_2)
+    # x < 0: common denominator
+    inv_den = torch.reciprocal(torch.sqrt(alpha * x * x + 1.0))
+    d2y_dx2_left = -(coef * (inv_den * x * inv_den * inv_den * inv_den * inv_den))
     return (torch.where(x < 0.0, d2y_dx2_left, 0.0),)
 
 
 def traceable(x, alpha):
-    """The activation, written so that a framework can differentiate it."""
+    """The activation, written so that a framework can differentiate or export it."""
     # These depend on no input.
     frozen_alpha = alpha.detach()
     x_negative = x < 0.0
-    live_x = torch.where(x_negative, x, x.detach())
-    term = torch.where(x_negative, alpha, frozen_alpha) * (live_x * live_x)
-    term_2 = torch.reciprocal(torch.sqrt(term + 1.0)) * live_x
-    return torch.where(x_negative, term_2, x)
+    mask = alpha * x * x + 1.0 < 2.0
+    live_alpha = torch.where(x_negative, alpha, frozen_alpha)
+    frozen_x = x.detach()
+    live_x = torch.where(x_negative, x, frozen_x)
+    live_x_2 = torch.where(mask, live_x, frozen_x)
+    term = torch.where(mask, live_alpha, frozen_alpha) * live_x_2 * live_x_2
+    inv_den = torch.reciprocal(torch.where(mask, frozen_x, live_x))
+    poly = torch.where(mask, frozen_alpha, live_alpha) + inv_den * inv_den
+    term_2 = torch.reciprocal(torch.sqrt(term + 1.0)) * live_x_2
+    chosen = torch.where(mask, term_2, -torch.reciprocal(torch.sqrt(poly)))
+    return torch.where(x_negative, chosen, x)
 
 
 _FORMULA = _Formula(

@@ -47,7 +47,7 @@ def curvatures(x, weight_0, weight_1, weight_2, bias):
 
     # x > 0
     d2y_dx2_right = coef + coef_2 * x
-    d2y_dx_dweight_0_right = 3.0 * (x * x)
+    d2y_dx_dweight_0_right = 3.0 * x * x
     d2y_dx_dweight_1_right = 2.0 * x
     x_nonpositive = x <= 0.0
     d2y_dx2 = torch.where(x_nonpositive, 0.0, d2y_dx2_right)
@@ -58,7 +58,7 @@ def curvatures(x, weight_0, weight_1, weight_2, bias):
 
 
 def traceable(x, weight_0, weight_1, weight_2, bias):
-    """The activation, written so that a framework can differentiate it."""
+    """The activation, written so that a framework can differentiate or export it."""
     # These depend on no input.
     frozen_bias = bias.detach()
     frozen_weight_2 = weight_2.detach()

@@ -32,7 +32,7 @@ def curvatures(x):
 
 
 def traceable(x):
-    """The activation, written so that a framework can differentiate it."""
+    """The activation, written so that a framework can differentiate or export it."""
     x_nonpositive = x <= 0.0
     live_x = torch.where(x_nonpositive, x.detach(), x)
     return torch.where(x_nonpositive, 0.0, live_x * live_x)

@@ -19,7 +19,7 @@ def value(x, beta):
 
     # -beta < x < beta
     poly = beta + x
-    y_middle = coef * (poly * poly)
+    y_middle = coef * poly * poly
     return torch.where(x <= -beta, 0.0, torch.where(x < beta, y_middle, x))
 
 
@@ -44,7 +44,7 @@ def curvatures(x, beta):
 
 
 def traceable(x, beta):
-    """The activation, written so that a framework can differentiate it."""
+    """The activation, written so that a framework can differentiate or export it."""
     # These depend on no input.
     frozen_beta = beta.detach()
     x_at_most_limit = x <= -beta
@@ -54,7 +54,7 @@ def traceable(x, beta):
     frozen_x = x.detach()
     live_x = torch.where(x_at_most_limit, frozen_x, x)
     poly = live_beta_2 + torch.where(x_below_beta, live_x, frozen_x)
-    term = 0.25 * torch.reciprocal(live_beta_2) * (poly * poly)
+    term = 0.25 * torch.reciprocal(live_beta_2) * poly * poly
     chosen = torch.where(x_below_beta, term, live_x)
     return torch.where(x_at_most_limit, 0.0, chosen)
 

@@ -14,38 +14,66 @@ from .._specs import SPECS as _SPECS
 
 def value(x, alpha):
     """The activation."""
-    # These depend on no input.
-    inverse = torch.reciprocal(alpha + 1e-09)
-    sin_u = torch.sin(alpha * x)
-    return x + inverse * (sin_u * sin_u)
+    if x.dtype == torch.float64:
+        # These depend on no input.
+        inverse = torch.reciprocal(alpha + 1e-09)
+
+        # limit at infinity
+        term = alpha * x
+        term_below_minus_1_8e_308 = term < -1.7976751579309672e+308
+        chosen = torch.where(term_below_minus_1_8e_308, -1.7976751579309672e+308, term)
+        term_above_1_8e_308 = term > 1.7976751579309672e+308
+        chosen_2 = torch.where(term_above_1_8e_308, 1.7976751579309672e+308, chosen)
+        sin_chosen_2 = torch.sin(chosen_2)
+        y = x + inverse * (sin_chosen_2 * sin_chosen_2)
+        return y
+    else:
+        # These depend on no input.
+        inverse = torch.reciprocal(alpha + 1e-09)
+
+        # limit at infinity
+        term = alpha * x
+        chosen = torch.where(term < -3.4027894e+38, -3.4027894e+38, term)
+        sin_u = torch.sin(torch.where(term > 3.4027894e+38, 3.4027894e+38, chosen))
+        y = x + inverse * (sin_u * sin_u)
+        return y
 
 
 def slopes(x, alpha):
     """The first derivatives."""
     # These depend on no input.
     inverse = torch.reciprocal(alpha + 1e-09)
-    coef = 2.0 * (alpha * inverse)
-    coef_2 = 2.0 * inverse
+    coef = 1e-09 * inverse
+    coef_2 = alpha * inverse
+    coef_3 = 2.0 * inverse
     inverse2 = inverse * inverse
+
+    # offset
     arg = alpha * x
     cos_arg = torch.cos(arg)
     sin_arg = torch.sin(arg)
-    dy_dx = coef * (cos_arg * sin_arg) + 1.0
-    dy_dalpha = sin_arg * (coef_2 * cos_arg * x - inverse2 * sin_arg)
+    poly = cos_arg + sin_arg
+    dy_dx = coef + coef_2 * (poly * poly)
+    dy_dalpha = sin_arg * (coef_3 * cos_arg * x - inverse2 * sin_arg)
     return (dy_dx, dy_dalpha)
 
 
 def curvatures(x, alpha):
     """The second derivatives that are not zero."""
     # These depend on no input.
+    alpha2 = alpha * alpha
     inverse = torch.reciprocal(alpha + 1e-09)
-    coef = 2.0 * (alpha * alpha * inverse)
+    coef = 2.0 * (alpha2 * inverse)
     coef_2 = 2.0 * (alpha * inverse)
     coef_3 = inverse * (2.0 - coef_2)
-    coef_4 = 2.0 * inverse
-    inverse2 = inverse * inverse
-    coef_5 = 2.0 * (inverse2 * inverse)
-    coef_6 = 4.0 * inverse2
+    coef_4 = inverse * inverse * inverse
+    coef_5 = alpha2 * alpha
+    coef_6 = 2e-18 * coef_5
+    coef_7 = 2e-18 * (coef_5 * alpha)
+    coef_8 = 2e-18 * coef_4
+    coef_9 = 1000000000.0 * alpha + 1.0
+
+    # common denominator, series
     arg = alpha * x
     cos_arg = torch.cos(arg)
     sin_arg = torch.sin(arg)
@@ -53,17 +81,101 @@ def curvatures(x, alpha):
     d2y_dx2 = coef * (cos_arg * cos_arg) - coef * sin_arg2
     term = cos_arg * (coef_2 * cos_arg * x + coef_3 * sin_arg)
     d2y_dx_dalpha = term - coef_2 * sin_arg2 * x
-    poly = sin_arg * (coef_5 - coef_4 * (x * x)) - coef_6 * cos_arg * x
-    d2y_dalpha2 = coef_4 * (x * cos_arg * cos_arg) * x + sin_arg * poly
+    x2 = x * x
+    arg2 = arg * arg
+    term_2 = (-(coef_6 * _series_1(arg2)) - coef_7 * _series_2(arg2)) * x2
+    term_3 = coef_9 * cos_arg * x
+    term_4 = coef_9 * x
+    term_5 = coef_8 * (term_3 + sin_arg * (term_4 - 1000000000.0))
+    negated = -(term_5 * (sin_arg * (term_4 + 1000000000.0) - term_3))
+    term_6 = coef_4 * x2 * (term_2 - 2e-18 * _series_3(arg2))
+    d2y_dalpha2 = torch.where(torch.abs(arg) < 0.5, term_6, negated)
     return (d2y_dx2, d2y_dx_dalpha, d2y_dalpha2)
 
 
 def traceable(x, alpha):
-    """The activation, written so that a framework can differentiate it."""
-    # These depend on no input.
-    inverse = torch.reciprocal(alpha + 1e-09)
-    sin_u = torch.sin(alpha * x)
-    return x + inverse * (sin_u * sin_u)
+    """The activation, written so that a framework can differentiate or export it."""
+    if x.dtype == torch.float64:
+        # These depend on no input.
+        inverse = torch.reciprocal(alpha + 1e-09)
+        frozen_alpha = alpha.detach()
+        term = alpha * x
+        term_above_1_8e_308 = term > 1.7976751579309672e+308
+        term_below_minus_1_8e_308 = term < -1.7976751579309672e+308
+        live_alpha = torch.where(term_above_1_8e_308, frozen_alpha, alpha)
+        frozen_x = x.detach()
+        live_x = torch.where(term_above_1_8e_308, frozen_x, x)
+        live_alpha_2 = torch.where(term_below_minus_1_8e_308, frozen_alpha, live_alpha)
+        live_x_2 = torch.where(term_below_minus_1_8e_308, frozen_x, live_x)
+        term_2 = live_alpha_2 * live_x_2
+        chosen = torch.where(term_below_minus_1_8e_308, -1.7976751579309672e+308, term_2)
+        chosen_2 = torch.where(term_above_1_8e_308, 1.7976751579309672e+308, chosen)
+        sin_chosen_2 = torch.sin(chosen_2)
+        return x + inverse * (sin_chosen_2 * sin_chosen_2)
+    else:
+        # These depend on no input.
+        inverse = torch.reciprocal(alpha + 1e-09)
+        frozen_alpha = alpha.detach()
+        term = alpha * x
+        term_above_3_4e_38 = term > 3.4027894e+38
+        term_below_minus_3_4e_38 = term < -3.4027894e+38
+        live_alpha = torch.where(term_above_3_4e_38, frozen_alpha, alpha)
+        frozen_x = x.detach()
+        live_x = torch.where(term_above_3_4e_38, frozen_x, x)
+        live_alpha_2 = torch.where(term_below_minus_3_4e_38, frozen_alpha, live_alpha)
+        live_x_2 = torch.where(term_below_minus_3_4e_38, frozen_x, live_x)
+        term_2 = live_alpha_2 * live_x_2
+        chosen = torch.where(term_below_minus_3_4e_38, -3.4027894e+38, term_2)
+        sin_u = torch.sin(torch.where(term_above_3_4e_38, 3.4027894e+38, chosen))
+        return x + inverse * (sin_u * sin_u)
+
+
+def _series_1(t):
+    """The Chebyshev series of (2000000000*sqrt(t)*sin(sqrt(t))*cos(sqrt(t)) +
+    2000000000*t*sin(sqrt(t))**2 - 2000000000*t*cos(sqrt(t))**2)/t**2 on [0, 1/4].
+
+    Its relative error is 6e-09 in float32 and 2e-17 in float64.
+    """
+    if t.dtype == torch.float64:
+        poly = t * (-15784.925614558664 + t * 345.6923215144156)
+        poly = t * (-11287477.92799107 + t * (513066.88062495785 + poly))
+        poly = t * (-1066666666.6666497 + t * (152380952.37986317 + poly))
+        return 2666666666.6666665 + poly
+    else:
+        poly = t * (-1066664700.0 + t * (152341440.0 + t * -11033701.0))
+        return 2666666800.0 + poly
+
+
+def _series_2(t):
+    """The Chebyshev series of (2000000000000000000*sqrt(t)*sin(sqrt(t))*cos(sqrt(t)) +
+    1000000000000000000*t*sin(sqrt(t))**2 - 1000000000000000000*t*cos(sqrt(t))**2 -
+    1000000000000000000*sin(sqrt(t))**2)/t**2 on [0, 1/4].
+
+    Its relative error is 8e-09 in float32 and 2e-17 in float64.
+    """
+    if t.dtype == torch.float64:
+        poly = t * (-7328701566611.953 + t * 162025588249.52118)
+        poly = t * (-5079365067015612.0 + t * (235155649474273.8 + poly))
+        poly = t * (-4.444444444444364e+17 + t * (6.666666666615235e+16 + poly))
+        return 1e+18 + poly
+    else:
+        poly = t * (-4.4444353e+17 + t * (6.664856e+16 + t * -4963066600000000.0))
+        return 1e+18 + poly
+
+
+def _series_3(t):
+    """The Chebyshev series of (t*sin(sqrt(t))**2 - t*cos(sqrt(t))**2)/t on [0, 1/4].
+
+    Its relative error is 1e-09 in float32 and 3e-18 in float64.
+    """
+    if t.dtype == torch.float64:
+        poly = t * (-8.549860356441705e-06 + t * 1.848287689925011e-07)
+        poly = t * (-0.006349206318053699 + t * (0.00028218668280942296 + poly))
+        poly = t * (-0.6666666666666048 + t * (0.08888888888690748 + poly))
+        return -1.0 + t * (1.9999999999999993 + poly)
+    else:
+        poly = 1.9999999 + t * (-0.6666633 + t * (0.088850945 + t * -0.0061750277))
+        return -1.0 + t * poly
 
 
 _FORMULA = _Formula(

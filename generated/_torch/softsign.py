@@ -14,47 +14,36 @@ from .._specs import SPECS as _SPECS
 
 def value(x):
     """The activation."""
-    # x < 0
-    y_left = torch.reciprocal(1.0 - x) * x
-
-    # x >= 0
-    y_right = torch.reciprocal(x + 1.0) * x
-    return torch.where(x < 0.0, y_left, y_right)
+    # dominant term, symmetry
+    inv_den = torch.reciprocal(torch.reciprocal(torch.abs(x)) + 1.0)
+    y = inv_den * torch.where(x < 0.0, torch.full_like(x, -1.0), 1.0)
+    return y
 
 
 def slopes(x):
     """The first derivatives."""
-    # x < 0
-    inv_den = torch.reciprocal(1.0 - x)
-    dy_dx_left = inv_den * (inv_den * x + 1.0)
-
-    # x >= 0
-    inv_den_2 = torch.reciprocal(x + 1.0)
-    dy_dx_right = inv_den_2 * (1.0 - inv_den_2 * x)
-    return (torch.where(x < 0.0, dy_dx_left, dy_dx_right),)
+    # polynomial division, symmetry
+    inv_den = torch.reciprocal(torch.abs(x) + 1.0)
+    dy_dx = inv_den * inv_den
+    return (dy_dx,)
 
 
 def curvatures(x):
     """The second derivatives that are not zero."""
-    # x < 0
-    inv_den = torch.reciprocal(1.0 - x)
-    d2y_dx2_left = inv_den * inv_den * (2.0 * (inv_den * x) + 2.0)
-
-    # x >= 0
-    inv_den_2 = torch.reciprocal(x + 1.0)
-    d2y_dx2_right = inv_den_2 * inv_den_2 * (2.0 * (inv_den_2 * x) - 2.0)
-    return (torch.where(x < 0.0, d2y_dx2_left, d2y_dx2_right),)
+    # symmetry
+    abs_x = torch.abs(x)
+    inv_den = torch.reciprocal(abs_x + 1.0)
+    term = inv_den * inv_den * (2.0 * (inv_den * abs_x) - 2.0)
+    d2y_dx2 = term * torch.where(x < 0.0, torch.full_like(x, -1.0), 1.0)
+    return (d2y_dx2,)
 
 
-def traceable(x):
-    """The activation, written so that a framework can differentiate it."""
-    x_negative = x < 0.0
-    frozen_x = x.detach()
-    live_x = torch.where(x_negative, x, frozen_x)
-    live_x_2 = torch.where(x_negative, frozen_x, x)
-    term = torch.reciprocal(live_x_2 + 1.0) * live_x_2
-    term_2 = torch.reciprocal(1.0 - live_x) * live_x
-    return torch.where(x_negative, term_2, term)
+def portable(x):
+    """The activation in operations that every exporter keeps. It is not for differentiating."""
+    # dominant term, symmetry
+    inv_den = torch.reciprocal(torch.reciprocal(torch.abs(x)) + 1.0)
+    y = inv_den * torch.where(x < 0.0, torch.full_like(x, -1.0), 1.0)
+    return y
 
 
 _FORMULA = _Formula(
@@ -63,7 +52,7 @@ _FORMULA = _Formula(
     slopes,
     curvatures,
     pairs=((0, 0),),
-    traceable=traceable,
+    traceable=None,
 )
 
 

@@ -14,23 +14,147 @@ from .._specs import SPECS as _SPECS
 
 def value(x, b):
     """The activation."""
-    return 0.5 * x + 0.5 * torch.sqrt(b + x * x)
+    if x.dtype == torch.float64:
+        # These depend on no input.
+        coef = 0.25 * b
+
+        # conjugate, scaling, dominant term
+        abs_x = torch.abs(x)
+        abs_x_above_1_16e_77 = abs_x > 1.157920892373162e+77
+        fixed = torch.full_like(abs_x, 2.191809349008403e-193)
+        sign = torch.where(abs_x_above_1_16e_77, fixed, 1.0)
+        term = sign * x
+        fixed_2 = torch.full_like(abs_x, 4.562440617622195e+192)
+        sign_2 = torch.where(abs_x_above_1_16e_77, fixed_2, 1.0)
+        term_2 = 0.5 * (torch.sqrt(term * term + b * (sign * sign)) * sign_2)
+        inv_x = torch.reciprocal(x)
+        sign_3 = torch.where(x < 0.0, torch.full_like(x, -1.0), 1.0)
+        term_3 = (0.5 * (torch.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3) + 0.5) * x
+        negated = -(coef * torch.reciprocal(0.5 * x - term_2))
+        y = torch.where(x < 1.0, negated, term_3)
+        return y
+    else:
+        # These depend on no input.
+        coef = 0.25 * b
+
+        # conjugate, scaling, dominant term
+        abs_x = torch.abs(x)
+        abs_x_above_4_29e_09 = abs_x > 4294967296.0
+        fixed = torch.full_like(abs_x, 8.271806125530277e-25)
+        sign = torch.where(abs_x_above_4_29e_09, fixed, 1.0)
+        term = sign * x
+        fixed_2 = torch.full_like(abs_x, 1.2089258196146292e+24)
+        sign_2 = torch.where(abs_x_above_4_29e_09, fixed_2, 1.0)
+        term_2 = 0.5 * (torch.sqrt(term * term + b * (sign * sign)) * sign_2)
+        inv_x = torch.reciprocal(x)
+        sign_3 = torch.where(x < 0.0, torch.full_like(x, -1.0), 1.0)
+        term_3 = (0.5 * (torch.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3) + 0.5) * x
+        negated = -(coef * torch.reciprocal(0.5 * x - term_2))
+        y = torch.where(x < 1.0, negated, term_3)
+        return y
 
 
 def slopes(x, b):
     """The first derivatives."""
-    return (0.5 * (torch.reciprocal(torch.sqrt(b + x * x)) * x) + 0.5,)
+    if x.dtype == torch.float64:
+        # These depend on no input.
+        coef = 0.25 * b
+
+        # conjugate, scaling, dominant term
+        x_negative = x < 0.0
+        abs_x = torch.abs(x)
+        abs_x_above_1_16e_77 = abs_x > 1.157920892373162e+77
+        fixed = torch.full_like(abs_x, 2.191809349008403e-193)
+        sign = torch.where(abs_x_above_1_16e_77, fixed, 1.0)
+        term = sign * x
+        fixed_2 = torch.full_like(abs_x, 4.562440617622195e+192)
+        sign_2 = torch.where(abs_x_above_1_16e_77, fixed_2, 1.0)
+        den = torch.sqrt(term * term + b * (sign * sign)) * sign_2
+        term_2 = torch.reciprocal(0.5 * x - 0.5 * den) * torch.reciprocal(den)
+        inv_x = torch.reciprocal(x)
+        inv_den = torch.reciprocal(torch.sqrt(b * (inv_x * inv_x) + 1.0))
+        term_3 = inv_den * torch.where(x_negative, torch.full_like(x, -1.0), 1.0)
+        dy_dx = torch.where(x_negative, -(coef * term_2), 0.5 * term_3 + 0.5)
+        return (dy_dx,)
+    else:
+        # These depend on no input.
+        coef = 0.25 * b
+
+        # conjugate, scaling, dominant term
+        x_negative = x < 0.0
+        abs_x = torch.abs(x)
+        abs_x_above_4_29e_09 = abs_x > 4294967296.0
+        fixed = torch.full_like(abs_x, 8.271806125530277e-25)
+        sign = torch.where(abs_x_above_4_29e_09, fixed, 1.0)
+        term = sign * x
+        fixed_2 = torch.full_like(abs_x, 1.2089258196146292e+24)
+        sign_2 = torch.where(abs_x_above_4_29e_09, fixed_2, 1.0)
+        den = torch.sqrt(term * term + b * (sign * sign)) * sign_2
+        term_2 = torch.reciprocal(0.5 * x - 0.5 * den) * torch.reciprocal(den)
+        inv_x = torch.reciprocal(x)
+        inv_den = torch.reciprocal(torch.sqrt(b * (inv_x * inv_x) + 1.0))
+        term_3 = inv_den * torch.where(x_negative, torch.full_like(x, -1.0), 1.0)
+        dy_dx = torch.where(x_negative, -(coef * term_2), 0.5 * term_3 + 0.5)
+        return (dy_dx,)
 
 
 def curvatures(x, b):
     """The second derivatives that are not zero."""
+    # These depend on no input.
+    coef = 0.5 * b
+
+    # common denominator
     inv_den = torch.reciprocal(torch.sqrt(b + x * x))
-    return (inv_den * (0.5 - 0.5 * (inv_den * x * inv_den * x)),)
+    d2y_dx2 = coef * (inv_den * inv_den * inv_den)
+    return (d2y_dx2,)
 
 
 def traceable(x, b):
-    """The activation, written so that a framework can differentiate it."""
-    return 0.5 * x + 0.5 * torch.sqrt(b + x * x)
+    """The activation, written so that a framework can differentiate or export it."""
+    if x.dtype == torch.float64:
+        # These depend on no input.
+        frozen_b = b.detach()
+        x_below_1 = x < 1.0
+        live_b = torch.where(x_below_1, b, frozen_b)
+        frozen_x = x.detach()
+        live_x = torch.where(x_below_1, x, frozen_x)
+        abs_x = torch.abs(x)
+        abs_x_above_1_16e_77 = abs_x > 1.157920892373162e+77
+        fixed = torch.full_like(abs_x, 2.191809349008403e-193)
+        sign = torch.where(abs_x_above_1_16e_77, fixed, 1.0)
+        term = sign * live_x
+        fixed_2 = torch.full_like(abs_x, 4.562440617622195e+192)
+        root = torch.sqrt(term * term + live_b * (sign * sign))
+        term_2 = 0.5 * (root * torch.where(abs_x_above_1_16e_77, fixed_2, 1.0))
+        live_x_2 = torch.where(x_below_1, frozen_x, x)
+        inv_live_x_2 = torch.reciprocal(live_x_2)
+        term_3 = torch.where(x_below_1, frozen_b, b) * (inv_live_x_2 * inv_live_x_2)
+        sign_2 = torch.where(x < 0.0, torch.full_like(x, -1.0), 1.0)
+        term_4 = (0.5 * (torch.sqrt(term_3 + 1.0) * sign_2) + 0.5) * live_x_2
+        negated = -(0.25 * live_b * torch.reciprocal(0.5 * live_x - term_2))
+        return torch.where(x_below_1, negated, term_4)
+    else:
+        # These depend on no input.
+        frozen_b = b.detach()
+        x_below_1 = x < 1.0
+        live_b = torch.where(x_below_1, b, frozen_b)
+        frozen_x = x.detach()
+        live_x = torch.where(x_below_1, x, frozen_x)
+        abs_x = torch.abs(x)
+        abs_x_above_4_29e_09 = abs_x > 4294967296.0
+        fixed = torch.full_like(abs_x, 8.271806125530277e-25)
+        sign = torch.where(abs_x_above_4_29e_09, fixed, 1.0)
+        term = sign * live_x
+        fixed_2 = torch.full_like(abs_x, 1.2089258196146292e+24)
+        root = torch.sqrt(term * term + live_b * (sign * sign))
+        term_2 = 0.5 * (root * torch.where(abs_x_above_4_29e_09, fixed_2, 1.0))
+        live_x_2 = torch.where(x_below_1, frozen_x, x)
+        inv_live_x_2 = torch.reciprocal(live_x_2)
+        term_3 = torch.where(x_below_1, frozen_b, b) * (inv_live_x_2 * inv_live_x_2)
+        sign_2 = torch.where(x < 0.0, torch.full_like(x, -1.0), 1.0)
+        term_4 = (0.5 * (torch.sqrt(term_3 + 1.0) * sign_2) + 0.5) * live_x_2
+        negated = -(0.25 * live_b * torch.reciprocal(0.5 * live_x - term_2))
+        return torch.where(x_below_1, negated, term_4)
 
 
 _FORMULA = _Formula(

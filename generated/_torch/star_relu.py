@@ -15,7 +15,7 @@ from .._specs import SPECS as _SPECS
 def value(x, scale, bias):
     """The activation."""
     # x > 0
-    y_right = bias + scale * (x * x)
+    y_right = bias + scale * x * x
     return torch.where(x <= 0.0, bias, y_right)
 
 
@@ -48,13 +48,13 @@ def curvatures(x, scale, bias):
 
 
 def traceable(x, scale, bias):
-    """The activation, written so that a framework can differentiate it."""
+    """The activation, written so that a framework can differentiate or export it."""
     # These depend on no input.
     frozen_bias = bias.detach()
     frozen_scale = scale.detach()
     x_nonpositive = x <= 0.0
     live_x = torch.where(x_nonpositive, x.detach(), x)
-    term = torch.where(x_nonpositive, frozen_scale, scale) * (live_x * live_x)
+    term = torch.where(x_nonpositive, frozen_scale, scale) * live_x * live_x
     poly = torch.where(x_nonpositive, frozen_bias, bias) + term
     return torch.where(x_nonpositive, bias, poly)
 

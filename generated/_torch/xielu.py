@@ -17,15 +17,16 @@ def value(x, alpha_p, alpha_n, beta, eps):
     """The activation."""
     # These depend on no input.
     log1p_u = torch.log1p(torch.exp(-torch.abs(alpha_n)))
-    coef = beta + (torch.where(alpha_n < 0.0, 0.0, alpha_n) + log1p_u)
+    coef = torch.where(alpha_n < 0.0, 0.0, alpha_n) + log1p_u
+    coef_2 = beta + coef
     log1p_u_2 = torch.log1p(torch.exp(-torch.abs(alpha_p)))
-    coef_2 = torch.where(alpha_p < 0.0, 0.0, alpha_p) + log1p_u_2
+    coef_3 = torch.where(alpha_p < 0.0, 0.0, alpha_p) + log1p_u_2
 
-    # x <= 0
-    y_left = beta * x + coef * (torch.expm1(x) - x)
+    # x <= 0: common denominator
+    y_left = coef_2 * torch.expm1(x) - coef * x
 
     # x > 0
-    y_right = x * (beta + coef_2 * x)
+    y_right = x * (beta + coef_3 * x)
     return torch.where(x <= 0.0, y_left, y_right)
 
 
@@ -33,20 +34,22 @@ def slopes(x, alpha_p, alpha_n, beta, eps):
     """The first derivatives."""
     # These depend on no input.
     log1p_u = torch.log1p(torch.exp(-torch.abs(alpha_n)))
-    coef = beta + (torch.where(alpha_n < 0.0, 0.0, alpha_n) + log1p_u)
+    coef = torch.where(alpha_n < 0.0, 0.0, alpha_n) + log1p_u
+    coef_2 = beta + coef
     log1p_u_2 = torch.log1p(torch.exp(-torch.abs(alpha_p)))
-    coef_2 = 2.0 * (torch.where(alpha_p < 0.0, 0.0, alpha_p) + log1p_u_2)
+    coef_3 = 2.0 * (torch.where(alpha_p < 0.0, 0.0, alpha_p) + log1p_u_2)
     sig_alpha_p = torch.sigmoid(alpha_p)
     sig_alpha_n = torch.sigmoid(alpha_n)
 
-    # x <= 0
+    # x <= 0: common denominator, series
+    dy_dx_left = coef_2 * torch.exp(x) - coef
     dy_dbeta_left = torch.expm1(x)
-    dy_dx_left = beta + coef * dy_dbeta_left
-    dy_dalpha_n_left = sig_alpha_n * (dy_dbeta_left - x)
+    chosen = torch.where(x > -0.5, x * _series_1(x) * x, dy_dbeta_left - x)
+    dy_dalpha_n_left = sig_alpha_n * chosen
 
     # x > 0
-    dy_dx_right = beta + coef_2 * x
-    dy_dalpha_p_right = sig_alpha_p * (x * x)
+    dy_dx_right = beta + coef_3 * x
+    dy_dalpha_p_right = sig_alpha_p * x * x
     x_nonpositive = x <= 0.0
     dy_dx = torch.where(x_nonpositive, dy_dx_left, dy_dx_right)
     dy_dalpha_p = torch.where(x_nonpositive, 0.0, dy_dalpha_p_right)
@@ -72,16 +75,17 @@ def curvatures(x, alpha_p, alpha_n, beta, eps):
     inverse_2 = torch.reciprocal(1.0 + decay)
     coef_6 = decay * inverse_2 * inverse_2
 
-    # x <= 0
+    # x <= 0: distribution, series
     d2y_dx_dbeta_left = torch.exp(x)
     d2y_dx2_left = coef_2 * d2y_dx_dbeta_left
     expm1_x = torch.expm1(x)
     d2y_dx_dalpha_n_left = sig_alpha_n * expm1_x
-    d2y_dalpha_n2_left = coef_6 * (expm1_x - x)
+    term = coef_6 * (x * _series_1(x)) * x
+    d2y_dalpha_n2_left = torch.where(x > -0.5, term, coef_6 * expm1_x - coef_6 * x)
 
     # x > 0
     d2y_dx_dalpha_p_right = coef_4 * x
-    d2y_dalpha_p2_right = coef_5 * (x * x)
+    d2y_dalpha_p2_right = coef_5 * x * x
     x_nonpositive = x <= 0.0
     d2y_dx2 = torch.where(x_nonpositive, d2y_dx2_left, d2y_dx2_right)
     d2y_dx_dalpha_p = torch.where(x_nonpositive, 0.0, d2y_dx_dalpha_p_right)
@@ -92,31 +96,37 @@ def curvatures(x, alpha_p, alpha_n, beta, eps):
     return (d2y_dx2, d2y_dx_dalpha_p, d2y_dx_dalpha_n, d2y_dx_dbeta, d2y_dalpha_p2, d2y_dalpha_n2)
 
 
-def traceable(x, alpha_p, alpha_n, beta, eps):
-    """The activation, written so that a framework can differentiate it."""
+def portable(x, alpha_p, alpha_n, beta, eps):
+    """The activation in operations that every exporter keeps. It is not for differentiating."""
     # These depend on no input.
-    frozen_beta = beta.detach()
-    alpha_n_negative = alpha_n < 0.0
-    frozen_alpha_n = alpha_n.detach()
-    alpha_p_negative = alpha_p < 0.0
-    frozen_alpha_p = alpha_p.detach()
-    x_nonpositive = x <= 0.0
-    live_beta = torch.where(x_nonpositive, beta, frozen_beta)
-    frozen_x = x.detach()
-    live_x = torch.where(x_nonpositive, x, frozen_x)
-    live_alpha_n = torch.where(x_nonpositive, alpha_n, frozen_alpha_n)
-    negated = -torch.where(alpha_n_negative, -live_alpha_n, live_alpha_n)
-    chosen = torch.where(alpha_n_negative, 0.0, live_alpha_n)
-    poly = live_beta + (chosen + _special.log1p_traceable(torch.exp(negated)))
-    poly = poly * (_special.expm1_traceable(live_x) - live_x)
-    live_x_2 = torch.where(x_nonpositive, frozen_x, x)
-    live_alpha_p = torch.where(x_nonpositive, frozen_alpha_p, alpha_p)
-    negated_2 = -torch.where(alpha_p_negative, -live_alpha_p, live_alpha_p)
-    chosen_2 = torch.where(alpha_p_negative, 0.0, live_alpha_p)
-    poly_2 = chosen_2 + _special.log1p_traceable(torch.exp(negated_2))
-    poly_2 = torch.where(x_nonpositive, frozen_beta, beta) + poly_2 * live_x_2
-    poly = live_beta * live_x + poly
-    return torch.where(x_nonpositive, poly, live_x_2 * poly_2)
+    log1p_u = _special.log1p(torch.exp(-torch.abs(alpha_n)))
+    coef = torch.where(alpha_n < 0.0, 0.0, alpha_n) + log1p_u
+    coef_2 = beta + coef
+    log1p_u_2 = _special.log1p(torch.exp(-torch.abs(alpha_p)))
+    coef_3 = torch.where(alpha_p < 0.0, 0.0, alpha_p) + log1p_u_2
+
+    # x <= 0: common denominator
+    y_left = coef_2 * _special.expm1(x) - coef * x
+
+    # x > 0
+    y_right = x * (beta + coef_3 * x)
+    return torch.where(x <= 0.0, y_left, y_right)
+
+
+def _series_1(t):
+    """The Chebyshev series of (-t + expm1(t))/t**2 on [-1/2, 0].
+
+    Its relative error is 2e-08 in float32 and 7e-18 in float64.
+    """
+    if t.dtype == torch.float64:
+        poly = t * (2.707811809242463e-07 + t * 2.0369858877623996e-08)
+        poly = t * (2.4800614998497857e-05 + t * (2.7529656253775034e-06 + poly))
+        poly = t * (0.001388888860606612 + t * (0.000198412486105492 + poly))
+        poly = t * (0.04166666666658229 + t * (0.00833333333116647 + poly))
+        return 0.5 + t * (0.16666666666666538 + poly)
+    else:
+        poly = 0.16666564 + t * (0.04165003 + t * (0.008238542 + t * 0.0011646067))
+        return 0.5 + t * poly
 
 
 _FORMULA = _Formula(
@@ -125,7 +135,7 @@ _FORMULA = _Formula(
     slopes,
     curvatures,
     pairs=((0, 0), (0, 1), (0, 2), (0, 3), (1, 1), (2, 2)),
-    traceable=traceable,
+    traceable=None,
 )
 
 

@@ -14,7 +14,7 @@ def value(gate, val):
     decay = primitives.exp(-1.702 * tl.abs(gate))
     inv_den = primitives.reciprocal(1.0 + decay)
     chosen = tl.where(val > -7.0, val, -7.0)
-    poly = tl.where(chosen - 7.0 < 0.0, chosen, 7.0) + 1.0
+    poly = tl.where(chosen < 7.0, chosen, 7.0) + 1.0
     y_left = tl.where(gate < 0.0, decay * inv_den, inv_den) * gate * poly
 
     # gate >= 7
@@ -33,11 +33,11 @@ def slopes(gate, val):
     chosen = tl.where(gate < 0.0, term, inv_den)
     val_above_minus_7 = val > -7.0
     chosen_2 = tl.where(val_above_minus_7, val, -7.0)
-    mask = chosen_2 - 7.0 < 0.0
-    poly = chosen + 1.702 * (term * inv_den) * gate
-    dy_dgate_left = poly * (tl.where(mask, chosen_2, 7.0) + 1.0)
+    chosen_2_below_7 = chosen_2 < 7.0
+    poly = tl.where(chosen_2_below_7, chosen_2, 7.0) + 1.0
+    dy_dgate_left = (chosen + 1.702 * (term * inv_den) * gate) * poly
     chosen_3 = tl.where(val_above_minus_7, tl.full(val.shape, 1.0, val.dtype), 0.0)
-    chosen_4 = tl.where(mask, chosen_3, 0.0)
+    chosen_4 = tl.where(chosen_2_below_7, chosen_3, 0.0)
     dy_dval_left = chosen * gate * chosen_4
 
     # gate >= 7

@@ -10,15 +10,19 @@ from .._runtime.triton import primitives
 @triton.jit
 def value(x, alpha):
     """The activation."""
-    # x < 0
-    y_left = primitives.reciprocal(primitives.sqrt(alpha * (x * x) + 1.0)) * x
+    # x < 0: dominant term
+    poly = alpha * x * x + 1.0
+    inv_x = primitives.reciprocal(x)
+    negated = -primitives.reciprocal(primitives.sqrt(alpha + inv_x * inv_x))
+    term = primitives.reciprocal(primitives.sqrt(poly)) * x
+    y_left = tl.where(poly < 2.0, term, negated)
     return tl.where(x < 0.0, y_left, x)
 
 
 @triton.jit
 def slopes(x, alpha):
     """The first derivatives."""
-    # x < 0
-    inv_den = primitives.reciprocal(primitives.sqrt(alpha * (x * x) + 1.0))
-    dy_dx_left = inv_den * (1.0 - alpha * (inv_den * x * inv_den * x))
+    # x < 0: common denominator
+    inv_den = primitives.reciprocal(primitives.sqrt(alpha * x * x + 1.0))
+    dy_dx_left = inv_den * inv_den * inv_den
     return (tl.where(x != x, x, tl.where(x < 0.0, dy_dx_left, 1.0)),)

@@ -10,15 +10,16 @@ from .._runtime.triton import primitives
 @triton.jit
 def value(gate, val):
     """The activation."""
-    gate2 = gate * gate
-    return primitives.reciprocal(gate2 + 3.0) * (gate * (gate2 + 1.0)) * val
+    # polynomial division
+    y = (1.0 - 2.0 * primitives.reciprocal(gate * gate + 3.0)) * gate * val
+    return y
 
 
 @triton.jit
 def slopes(gate, val):
     """The first derivatives."""
-    gate2 = gate * gate
-    inv_den = primitives.reciprocal(gate2 + 3.0)
-    dy_dval = inv_den * (gate * (gate2 + 1.0))
-    dy_dgate = inv_den * (3.0 * gate2 + 1.0 - 2.0 * dy_dval * gate) * val
+    # polynomial division
+    inv_den = primitives.reciprocal(gate * gate + 3.0)
+    dy_dgate = (1.0 + inv_den * (2.0 - 12.0 * inv_den)) * val
+    dy_dval = (1.0 - 2.0 * inv_den) * gate
     return (dy_dgate, dy_dval)

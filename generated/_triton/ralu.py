@@ -10,13 +10,15 @@ from .._runtime.triton import primitives
 @triton.jit
 def value(x):
     """The activation."""
-    x2 = x * x
-    return primitives.reciprocal(x2 + 3.0) * (x * (x2 + 1.0))
+    # polynomial division
+    y = (1.0 - 2.0 * primitives.reciprocal(x * x + 3.0)) * x
+    return y
 
 
 @triton.jit
 def slopes(x):
     """The first derivatives."""
-    x2 = x * x
-    inv_den = primitives.reciprocal(x2 + 3.0)
-    return (inv_den * (3.0 * x2 + 1.0 - 2.0 * (inv_den * (x * (x2 + 1.0))) * x),)
+    # polynomial division
+    inv_den = primitives.reciprocal(x * x + 3.0)
+    dy_dx = 1.0 + inv_den * (2.0 - 12.0 * inv_den)
+    return (dy_dx,)

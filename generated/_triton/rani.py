@@ -13,12 +13,13 @@ def value(x, alpha, lam):
     """The activation."""
     # These depend on no input.
     coef = alpha * lam
+    coef_2 = alpha - 1.0
 
     # x < 0
     y_left = coef * _special.expm1(x)
 
-    # x >= 0
-    y_right = lam * (primitives.reciprocal(x + 1.0) * (alpha * x + 1.0)) * x
+    # x >= 0: polynomial division
+    y_right = lam * (alpha - coef_2 * primitives.reciprocal(x + 1.0)) * x
     return tl.where(x < 0.0, y_left, y_right)
 
 
@@ -27,6 +28,8 @@ def slopes(x, alpha, lam):
     """The first derivatives."""
     # These depend on no input.
     coef = alpha * lam
+    coef_2 = alpha - 1.0
+    coef_3 = lam * coef_2
 
     # x < 0
     dy_dx_left = coef * primitives.exp(x)
@@ -34,14 +37,14 @@ def slopes(x, alpha, lam):
     dy_dalpha_left = lam * expm1_x
     dy_dlam_left = alpha * expm1_x
 
-    # x >= 0
-    inv_den = primitives.reciprocal(x + 1.0)
-    term = alpha * x
-    term_2 = inv_den * x
-    poly = term + 1.0
-    dy_dx_right = lam * (inv_den * (term + (1.0 - term_2) * poly))
-    dy_dalpha_right = lam * term_2 * x
-    dy_dlam_right = inv_den * poly * x
+    # x >= 0: polynomial division, distribution, limit at infinity, true division
+    den = x + 1.0
+    inv_den = primitives.reciprocal(den)
+    poly = alpha - coef_2 * inv_den
+    poly_2 = lam * poly + coef_3 * (inv_den * x * inv_den)
+    dy_dx_right = tl.where(tl.abs(x) == float("inf"), coef, poly_2)
+    dy_dalpha_right = lam * x * (x / den)
+    dy_dlam_right = poly * x
     x_negative = x < 0.0
     dy_dx = tl.where(x_negative, dy_dx_left, dy_dx_right)
     dy_dalpha = tl.where(x_negative, dy_dalpha_left, dy_dalpha_right)

@@ -17,12 +17,15 @@ def value(
     size = tl.abs(denominator_1)
     size_2 = tl.abs(denominator_3)
     size_3 = tl.abs(denominator_2)
-    x2 = x * x
-    poly = x2 * (size + size_2 * x2 + size_3 * tl.abs(x))
+
+    # limit at infinity
+    abs_x = tl.abs(x)
+    poly = x * x * (size + size_2 * x * x + size_3 * abs_x)
     poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
     inv_den = primitives.reciprocal(tl.abs(denominator_0 * x) + 1.0 + poly)
     poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
-    return inv_den * poly_2
+    y = tl.where(abs_x == float("inf"), x, inv_den * poly_2)
+    return y
 
 
 @triton.jit
@@ -39,30 +42,27 @@ def slopes(
     coef_2 = 3.0 * numerator_3
     coef_3 = 4.0 * numerator_4
     coef_4 = 5.0 * numerator_5
-    fixed = tl.full(denominator_0.shape, 1.0, denominator_0.dtype)
-    chosen = tl.where(denominator_0 > 0.0, fixed, 0.0)
-    chosen_2 = tl.where(denominator_0 < 0.0, -1.0, chosen)
-    coef_5 = 2.0 * size
-    coef_6 = 2.0 * size_3
-    coef_7 = 4.0 * size_2
-    fixed_2 = tl.full(denominator_1.shape, -1.0, denominator_1.dtype)
-    sign = tl.where(denominator_1 < 0.0, fixed_2, 1.0)
-    fixed_3 = tl.full(denominator_2.shape, -1.0, denominator_2.dtype)
-    sign_2 = tl.where(denominator_2 < 0.0, fixed_3, 1.0)
-    fixed_4 = tl.full(denominator_3.shape, -1.0, denominator_3.dtype)
-    sign_3 = tl.where(denominator_3 < 0.0, fixed_4, 1.0)
-    x2 = x * x
+    coef_5 = 1.152921504606847e+18 * denominator_0
+    coef_6 = 2.0 * size
+    coef_7 = 2.0 * size_3
+    coef_8 = 4.0 * size_2
+    fixed = tl.full(denominator_1.shape, -1.0, denominator_1.dtype)
+    sign = tl.where(denominator_1 < 0.0, fixed, 1.0)
+    fixed_2 = tl.full(denominator_2.shape, -1.0, denominator_2.dtype)
+    sign_2 = tl.where(denominator_2 < 0.0, fixed_2, 1.0)
+    fixed_3 = tl.full(denominator_3.shape, -1.0, denominator_3.dtype)
+    sign_3 = tl.where(denominator_3 < 0.0, fixed_3, 1.0)
     abs_x = tl.abs(x)
-    poly = x2 * (size + size_2 * x2 + size_3 * abs_x)
+    poly = x * x * (size + size_2 * x * x + size_3 * abs_x)
     dy_dnumerator_0 = primitives.reciprocal(tl.abs(denominator_0 * x) + 1.0 + poly)
     poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
     poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
     term = dy_dnumerator_0 * poly_2
-    term_2 = chosen_2 * x
-    fixed_5 = tl.full(term_2.shape, -1.0, term_2.dtype)
-    sign_4 = tl.where(term_2 < 0.0, fixed_5, 1.0)
+    term_2 = coef_5 * x
+    fixed_4 = tl.full(term_2.shape, -1.0, term_2.dtype)
+    sign_4 = tl.where(term_2 < 0.0, fixed_4, 1.0)
     term_3 = size_3 * tl.where(x < 0.0, tl.full(x.shape, -1.0, x.dtype), 1.0)
-    poly_3 = x * (coef_5 + coef_6 * abs_x + x * (coef_7 * x + term_3))
+    poly_3 = x * (coef_6 + coef_7 * abs_x + x * (coef_8 * x + term_3))
     poly_4 = numerator_1 + x * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)))
     poly_4 = poly_4 - term * (denominator_0 * sign_4 + poly_3)
     dy_dx = dy_dnumerator_0 * poly_4

@@ -13,11 +13,16 @@ def value(
     denominator_1, denominator_2, denominator_3,
 ):
     """The activation."""
+    # These depend on no input.
+    coef = numerator_5 * primitives.reciprocal(tl.abs(denominator_3))
+
+    # limit at infinity
     poly = x * (denominator_1 + x * (denominator_2 + denominator_3 * x))
     poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
     inv_den = primitives.reciprocal(tl.abs(x * (denominator_0 + poly)) + 1.0)
     poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
-    return inv_den * poly_2
+    y = tl.where(tl.abs(x) == float("inf"), coef * x, inv_den * poly_2)
+    return y
 
 
 @triton.jit
@@ -27,35 +32,56 @@ def slopes(
 ):
     """The first derivatives."""
     # These depend on no input.
-    coef = 2.0 * numerator_2
-    coef_2 = 3.0 * numerator_3
-    coef_3 = 4.0 * numerator_4
-    coef_4 = 5.0 * numerator_5
-    coef_5 = 2.0 * denominator_1
-    coef_6 = 3.0 * denominator_2
-    coef_7 = 4.0 * denominator_3
+    coef = denominator_0 * numerator_0
+    coef_2 = 2.0 * numerator_2
+    coef_3 = denominator_0 * numerator_1 + 2.0 * (denominator_1 * numerator_0)
+    coef_4 = 3.0 * numerator_3
+    coef_5 = denominator_0 * numerator_2 + 2.0 * (denominator_1 * numerator_1)
+    coef_6 = coef_5 + 3.0 * (denominator_2 * numerator_0)
+    coef_7 = 4.0 * numerator_4
+    coef_8 = denominator_0 * numerator_3 + 2.0 * (denominator_1 * numerator_2)
+    coef_9 = coef_8 + 3.0 * (denominator_2 * numerator_1)
+    coef_10 = coef_9 + 4.0 * (denominator_3 * numerator_0)
+    coef_11 = 5.0 * numerator_5
+    coef_12 = -(denominator_0 * numerator_4) - 4.0 * (denominator_3 * numerator_1)
+    coef_13 = coef_12 - 3.0 * (denominator_2 * numerator_2)
+    coef_14 = coef_13 - 2.0 * (denominator_1 * numerator_3)
+    coef_15 = -(denominator_0 * numerator_5) - 4.0 * (denominator_3 * numerator_2)
+    coef_16 = coef_15 - 3.0 * (denominator_2 * numerator_3)
+    coef_17 = coef_16 - 2.0 * (denominator_1 * numerator_4)
+    negated = -(4.0 * (denominator_3 * numerator_3))
+    coef_18 = negated - 3.0 * (denominator_2 * numerator_4)
+    coef_19 = coef_18 - 2.0 * (denominator_1 * numerator_5)
+    negated_2 = -(4.0 * (denominator_3 * numerator_4))
+    coef_20 = negated_2 - 3.0 * (denominator_2 * numerator_5)
+    coef_21 = 4.0 * (denominator_3 * numerator_5)
+
+    # common denominator
     poly = x * (denominator_1 + x * (denominator_2 + denominator_3 * x))
-    arg = x * (denominator_0 + poly)
-    dy_dnumerator_0 = primitives.reciprocal(tl.abs(arg) + 1.0)
-    poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
-    poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
-    term = dy_dnumerator_0 * poly_2
-    sign = tl.where(arg < 0.0, tl.full(arg.shape, -1.0, arg.dtype), 1.0)
-    poly_3 = denominator_0 + x * (coef_5 + x * (coef_6 + coef_7 * x))
-    poly_4 = numerator_1 + x * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)))
-    dy_dx = dy_dnumerator_0 * (poly_4 - term * sign * poly_3)
+    poly = denominator_0 + poly
+    dy_dnumerator_0 = primitives.reciprocal(tl.abs(x * poly) + 1.0)
+    term = 1.152921504606847e+18 * x * poly
+    sign = tl.where(term < 0.0, tl.full(term.shape, -1.0, term.dtype), 1.0)
+    term_2 = dy_dnumerator_0 * sign
+    poly_2 = x * (coef_17 + x * (coef_19 + x * (coef_20 - coef_21 * x)))
+    poly_3 = (coef_11 + dy_dnumerator_0 * (coef_14 + poly_2) * sign) * x
+    poly_3 = coef_4 - coef_6 * term_2 + x * (coef_7 - coef_10 * term_2 + poly_3)
+    poly_3 = x * (coef_2 - coef_3 * term_2 + x * poly_3)
+    dy_dx = dy_dnumerator_0 * (numerator_1 - coef * term_2 + poly_3)
     dy_dnumerator_1 = dy_dnumerator_0 * x
     dy_dnumerator_2 = dy_dnumerator_1 * x
     dy_dnumerator_3 = dy_dnumerator_2 * x
     dy_dnumerator_4 = dy_dnumerator_3 * x
     dy_dnumerator_5 = dy_dnumerator_4 * x
-    term_2 = term * dy_dnumerator_0 * x
-    dy_ddenominator_0 = -(term_2 * sign)
-    term_3 = term_2 * x
-    dy_ddenominator_1 = -(term_3 * sign)
-    term_4 = term_3 * x * sign
-    dy_ddenominator_2 = -term_4
-    dy_ddenominator_3 = -(term_4 * x)
+    poly_4 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
+    poly_4 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_4))
+    term_3 = dy_dnumerator_0 * poly_4 * dy_dnumerator_0 * x
+    dy_ddenominator_0 = -(term_3 * sign)
+    term_4 = term_3 * x
+    dy_ddenominator_1 = -(term_4 * sign)
+    term_5 = term_4 * x * sign
+    dy_ddenominator_2 = -term_5
+    dy_ddenominator_3 = -(term_5 * x)
     return (
         dy_dx, dy_dnumerator_0, dy_dnumerator_1, dy_dnumerator_2, dy_dnumerator_3, dy_dnumerator_4,
         dy_dnumerator_5, dy_ddenominator_0, dy_ddenominator_1, dy_ddenominator_2, dy_ddenominator_3,

@@ -13,11 +13,17 @@ def value(
     denominator_1, denominator_2, denominator_3, denominator_4,
 ):
     """The activation."""
+    # These depend on no input.
+    coef = numerator_5 * primitives.reciprocal(tl.abs(denominator_4))
+
+    # limit at infinity
     poly = x * (denominator_2 + x * (denominator_3 + denominator_4 * x))
     den = tl.abs(denominator_0 + x * (denominator_1 + poly)) + 0.1
     poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
     poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
-    return primitives.reciprocal(den) * poly_2
+    term = primitives.reciprocal(den) * poly_2
+    y = tl.where(tl.abs(x) == float("inf"), coef * x, term)
+    return y
 
 
 @triton.jit
@@ -27,29 +33,49 @@ def slopes(
 ):
     """The first derivatives."""
     # These depend on no input.
-    coef = 2.0 * numerator_2
-    coef_2 = 3.0 * numerator_3
-    coef_3 = 4.0 * numerator_4
-    coef_4 = 5.0 * numerator_5
-    coef_5 = 2.0 * denominator_2
-    coef_6 = 3.0 * denominator_3
-    coef_7 = 4.0 * denominator_4
+    coef = denominator_1 * numerator_0
+    coef_2 = 2.0 * numerator_2
+    coef_3 = denominator_1 * numerator_1 + 2.0 * (denominator_2 * numerator_0)
+    coef_4 = 3.0 * numerator_3
+    coef_5 = denominator_1 * numerator_2 + 2.0 * (denominator_2 * numerator_1)
+    coef_6 = coef_5 + 3.0 * (denominator_3 * numerator_0)
+    coef_7 = 4.0 * numerator_4
+    coef_8 = denominator_1 * numerator_3 + 2.0 * (denominator_2 * numerator_2)
+    coef_9 = coef_8 + 3.0 * (denominator_3 * numerator_1)
+    coef_10 = coef_9 + 4.0 * (denominator_4 * numerator_0)
+    coef_11 = 5.0 * numerator_5
+    coef_12 = -(denominator_1 * numerator_4) - 4.0 * (denominator_4 * numerator_1)
+    coef_13 = coef_12 - 3.0 * (denominator_3 * numerator_2)
+    coef_14 = coef_13 - 2.0 * (denominator_2 * numerator_3)
+    coef_15 = -(denominator_1 * numerator_5) - 4.0 * (denominator_4 * numerator_2)
+    coef_16 = coef_15 - 3.0 * (denominator_3 * numerator_3)
+    coef_17 = coef_16 - 2.0 * (denominator_2 * numerator_4)
+    negated = -(4.0 * (denominator_4 * numerator_3))
+    coef_18 = negated - 3.0 * (denominator_3 * numerator_4)
+    coef_19 = coef_18 - 2.0 * (denominator_2 * numerator_5)
+    negated_2 = -(4.0 * (denominator_4 * numerator_4))
+    coef_20 = negated_2 - 3.0 * (denominator_3 * numerator_5)
+    coef_21 = 4.0 * (denominator_4 * numerator_5)
+
+    # common denominator
     poly = x * (denominator_2 + x * (denominator_3 + denominator_4 * x))
     arg = denominator_0 + x * (denominator_1 + poly)
     dy_dnumerator_0 = primitives.reciprocal(tl.abs(arg) + 0.1)
-    poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
-    poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
-    term = dy_dnumerator_0 * poly_2
     sign = tl.where(arg < 0.0, tl.full(arg.shape, -1.0, arg.dtype), 1.0)
-    poly_3 = denominator_1 + x * (coef_5 + x * (coef_6 + coef_7 * x))
-    poly_4 = numerator_1 + x * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)))
-    dy_dx = dy_dnumerator_0 * (poly_4 - term * sign * poly_3)
+    term = dy_dnumerator_0 * sign
+    poly_2 = x * (coef_17 + x * (coef_19 + x * (coef_20 - coef_21 * x)))
+    poly_3 = (coef_11 + dy_dnumerator_0 * (coef_14 + poly_2) * sign) * x
+    poly_3 = coef_4 - coef_6 * term + x * (coef_7 - coef_10 * term + poly_3)
+    poly_3 = x * (coef_2 - coef_3 * term + x * poly_3)
+    dy_dx = dy_dnumerator_0 * (numerator_1 - coef * term + poly_3)
     dy_dnumerator_1 = dy_dnumerator_0 * x
     dy_dnumerator_2 = dy_dnumerator_1 * x
     dy_dnumerator_3 = dy_dnumerator_2 * x
     dy_dnumerator_4 = dy_dnumerator_3 * x
     dy_dnumerator_5 = dy_dnumerator_4 * x
-    term_2 = term * dy_dnumerator_0
+    poly_4 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
+    poly_4 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_4))
+    term_2 = dy_dnumerator_0 * poly_4 * dy_dnumerator_0
     dy_ddenominator_0 = -(term_2 * sign)
     term_3 = term_2 * x
     dy_ddenominator_1 = -(term_3 * sign)

@@ -15,7 +15,7 @@ def value(x, beta):
 
     # -beta < x < beta
     poly = beta + x
-    y_middle = coef * (poly * poly)
+    y_middle = coef * poly * poly
     return tl.where(x <= -beta, 0.0, tl.where(x < beta, y_middle, x))
 
 

@@ -10,22 +10,16 @@ from .._runtime.triton import primitives
 @triton.jit
 def value(x):
     """The activation."""
-    # x < 0
-    y_left = primitives.reciprocal(1.0 - x) * x
-
-    # x >= 0
-    y_right = primitives.reciprocal(x + 1.0) * x
-    return tl.where(x < 0.0, y_left, y_right)
+    # dominant term, symmetry
+    inv_den = primitives.reciprocal(primitives.reciprocal(tl.abs(x)) + 1.0)
+    y = inv_den * tl.where(x < 0.0, tl.full(x.shape, -1.0, x.dtype), 1.0)
+    return y
 
 
 @triton.jit
 def slopes(x):
     """The first derivatives."""
-    # x < 0
-    inv_den = primitives.reciprocal(1.0 - x)
-    dy_dx_left = inv_den * (inv_den * x + 1.0)
-
-    # x >= 0
-    inv_den_2 = primitives.reciprocal(x + 1.0)
-    dy_dx_right = inv_den_2 * (1.0 - inv_den_2 * x)
-    return (tl.where(x < 0.0, dy_dx_left, dy_dx_right),)
+    # polynomial division, symmetry
+    inv_den = primitives.reciprocal(tl.abs(x) + 1.0)
+    dy_dx = inv_den * inv_den
+    return (dy_dx,)

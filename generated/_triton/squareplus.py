@@ -2,7 +2,7 @@
 """Squareplus on one tile. The runtime's kernels load, call these, and store."""
 
 import triton
-import triton.language as tl  # noqa: F401 (the interpreter looks for it)
+import triton.language as tl
 
 from .._runtime.triton import primitives
 
@@ -10,10 +10,88 @@ from .._runtime.triton import primitives
 @triton.jit
 def value(x, b):
     """The activation."""
-    return 0.5 * x + 0.5 * primitives.sqrt(b + x * x)
+    if x.dtype == tl.float64:
+        # These depend on no input.
+        coef = 0.25 * b
+
+        # conjugate, scaling, dominant term
+        abs_x = tl.abs(x)
+        abs_x_above_1_16e_77 = abs_x > 1.157920892373162e+77
+        fixed = tl.full(abs_x.shape, 2.191809349008403e-193, abs_x.dtype)
+        sign = tl.where(abs_x_above_1_16e_77, fixed, 1.0)
+        term = sign * x
+        fixed_2 = tl.full(abs_x.shape, 4.562440617622195e+192, abs_x.dtype)
+        root = primitives.sqrt(term * term + b * (sign * sign))
+        term_2 = 0.5 * (root * tl.where(abs_x_above_1_16e_77, fixed_2, 1.0))
+        inv_x = primitives.reciprocal(x)
+        sign_2 = tl.where(x < 0.0, tl.full(x.shape, -1.0, x.dtype), 1.0)
+        poly = 0.5 * (primitives.sqrt(b * (inv_x * inv_x) + 1.0) * sign_2) + 0.5
+        negated = -(coef * primitives.reciprocal(0.5 * x - term_2))
+        y = tl.where(x < 1.0, negated, poly * x)
+        return y
+    else:
+        # These depend on no input.
+        coef = 0.25 * b
+
+        # conjugate, scaling, dominant term
+        abs_x = tl.abs(x)
+        abs_x_above_4_29e_09 = abs_x > 4294967296.0
+        fixed = tl.full(abs_x.shape, 8.271806125530277e-25, abs_x.dtype)
+        sign = tl.where(abs_x_above_4_29e_09, fixed, 1.0)
+        term = sign * x
+        fixed_2 = tl.full(abs_x.shape, 1.2089258196146292e+24, abs_x.dtype)
+        root = primitives.sqrt(term * term + b * (sign * sign))
+        term_2 = 0.5 * (root * tl.where(abs_x_above_4_29e_09, fixed_2, 1.0))
+        inv_x = primitives.reciprocal(x)
+        sign_2 = tl.where(x < 0.0, tl.full(x.shape, -1.0, x.dtype), 1.0)
+        poly = 0.5 * (primitives.sqrt(b * (inv_x * inv_x) + 1.0) * sign_2) + 0.5
+        negated = -(coef * primitives.reciprocal(0.5 * x - term_2))
+        y = tl.where(x < 1.0, negated, poly * x)
+        return y
 
 
 @triton.jit
 def slopes(x, b):
     """The first derivatives."""
-    return (0.5 * (primitives.reciprocal(primitives.sqrt(b + x * x)) * x) + 0.5,)
+    if x.dtype == tl.float64:
+        # These depend on no input.
+        coef = 0.25 * b
+
+        # conjugate, scaling, dominant term
+        x_negative = x < 0.0
+        abs_x = tl.abs(x)
+        abs_x_above_1_16e_77 = abs_x > 1.157920892373162e+77
+        fixed = tl.full(abs_x.shape, 2.191809349008403e-193, abs_x.dtype)
+        sign = tl.where(abs_x_above_1_16e_77, fixed, 1.0)
+        term = sign * x
+        fixed_2 = tl.full(abs_x.shape, 4.562440617622195e+192, abs_x.dtype)
+        root = primitives.sqrt(term * term + b * (sign * sign))
+        den = root * tl.where(abs_x_above_1_16e_77, fixed_2, 1.0)
+        inv_den = primitives.reciprocal(0.5 * x - 0.5 * den)
+        inv_x = primitives.reciprocal(x)
+        inv_den_2 = primitives.reciprocal(primitives.sqrt(b * (inv_x * inv_x) + 1.0))
+        sign_2 = tl.where(x_negative, tl.full(x.shape, -1.0, x.dtype), 1.0)
+        negated = -(coef * (inv_den * primitives.reciprocal(den)))
+        dy_dx = tl.where(x_negative, negated, 0.5 * (inv_den_2 * sign_2) + 0.5)
+        return (dy_dx,)
+    else:
+        # These depend on no input.
+        coef = 0.25 * b
+
+        # conjugate, scaling, dominant term
+        x_negative = x < 0.0
+        abs_x = tl.abs(x)
+        abs_x_above_4_29e_09 = abs_x > 4294967296.0
+        fixed = tl.full(abs_x.shape, 8.271806125530277e-25, abs_x.dtype)
+        sign = tl.where(abs_x_above_4_29e_09, fixed, 1.0)
+        term = sign * x
+        fixed_2 = tl.full(abs_x.shape, 1.2089258196146292e+24, abs_x.dtype)
+        root = primitives.sqrt(term * term + b * (sign * sign))
+        den = root * tl.where(abs_x_above_4_29e_09, fixed_2, 1.0)
+        inv_den = primitives.reciprocal(0.5 * x - 0.5 * den)
+        inv_x = primitives.reciprocal(x)
+        inv_den_2 = primitives.reciprocal(primitives.sqrt(b * (inv_x * inv_x) + 1.0))
+        sign_2 = tl.where(x_negative, tl.full(x.shape, -1.0, x.dtype), 1.0)
+        negated = -(coef * (inv_den * primitives.reciprocal(den)))
+        dy_dx = tl.where(x_negative, negated, 0.5 * (inv_den_2 * sign_2) + 0.5)
+        return (dy_dx,)

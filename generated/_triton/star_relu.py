@@ -9,7 +9,7 @@ import triton.language as tl
 def value(x, scale, bias):
     """The activation."""
     # x > 0
-    y_right = bias + scale * (x * x)
+    y_right = bias + scale * x * x
     return tl.where(x <= 0.0, bias, y_right)
 
 

@@ -13,15 +13,16 @@ def value(x, alpha_p, alpha_n, beta, eps):
     """The activation."""
     # These depend on no input.
     log1p_u = _special.log1p(primitives.exp(-tl.abs(alpha_n)))
-    coef = beta + (tl.where(alpha_n < 0.0, 0.0, alpha_n) + log1p_u)
+    coef = tl.where(alpha_n < 0.0, 0.0, alpha_n) + log1p_u
+    coef_2 = beta + coef
     log1p_u_2 = _special.log1p(primitives.exp(-tl.abs(alpha_p)))
-    coef_2 = tl.where(alpha_p < 0.0, 0.0, alpha_p) + log1p_u_2
+    coef_3 = tl.where(alpha_p < 0.0, 0.0, alpha_p) + log1p_u_2
 
-    # x <= 0
-    y_left = beta * x + coef * (_special.expm1(x) - x)
+    # x <= 0: common denominator
+    y_left = coef_2 * _special.expm1(x) - coef * x
 
     # x > 0
-    y_right = x * (beta + coef_2 * x)
+    y_right = x * (beta + coef_3 * x)
     return tl.where(x <= 0.0, y_left, y_right)
 
 
@@ -42,14 +43,15 @@ def slopes(x, alpha_p, alpha_n, beta, eps):
     inverse_2 = primitives.reciprocal(1.0 + decay)
     chosen_2 = tl.where(alpha_n_negative, decay * inverse_2, inverse_2)
 
-    # x <= 0
+    # x <= 0: common denominator, series
+    dy_dx_left = coef_2 * primitives.exp(x) - coef
     dy_dbeta_left = _special.expm1(x)
-    dy_dx_left = beta + coef_2 * dy_dbeta_left
-    dy_dalpha_n_left = chosen_2 * (dy_dbeta_left - x)
+    chosen_3 = tl.where(x > -0.5, x * _series_1(x) * x, dy_dbeta_left - x)
+    dy_dalpha_n_left = chosen_2 * chosen_3
 
     # x > 0
     dy_dx_right = beta + coef_4 * x
-    dy_dalpha_p_right = chosen * (x * x)
+    dy_dalpha_p_right = chosen * x * x
     x_nonpositive = x <= 0.0
     dy_dx = tl.where(x_nonpositive, dy_dx_left, dy_dx_right)
     dy_dalpha_p = tl.where(x_nonpositive, 0.0, dy_dalpha_p_right)
@@ -57,3 +59,20 @@ def slopes(x, alpha_p, alpha_n, beta, eps):
     dy_dbeta = tl.where(x_nonpositive, dy_dbeta_left, x)
     dy_deps = tl.full(x.shape, 0.0, x.dtype)
     return (dy_dx, dy_dalpha_p, dy_dalpha_n, dy_dbeta, dy_deps)
+
+
+@triton.jit
+def _series_1(t):
+    """The Chebyshev series of (-t + expm1(t))/t**2 on [-1/2, 0].
+
+    Its relative error is 2e-08 in float32 and 7e-18 in float64.
+    """
+    if t.dtype == tl.float64:
+        poly = t * (2.707811809242463e-07 + t * 2.0369858877623996e-08)
+        poly = t * (2.4800614998497857e-05 + t * (2.7529656253775034e-06 + poly))
+        poly = t * (0.001388888860606612 + t * (0.000198412486105492 + poly))
+        poly = t * (0.04166666666658229 + t * (0.00833333333116647 + poly))
+        return 0.5 + t * (0.16666666666666538 + poly)
+    else:
+        poly = 0.16666564 + t * (0.04165003 + t * (0.008238542 + t * 0.0011646067))
+        return 0.5 + t * poly

@@ -65,6 +65,8 @@ def approximate(
         if count is None:
             return None
         powers = _to_powers(terms[:count], value_at(low, {}), value_at(high, {}))
+        if max(map(abs, powers)) > 1e30:
+            return None
         return Polynomial(tuple(map(float, powers)), float(errors[count - 1]))
 
 

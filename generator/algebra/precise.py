@@ -112,7 +112,13 @@ def _erfc(u: Raw, bits: int) -> Raw:
         return mp.mpf_sub(mp.fone, _saturating(mp.mpf_erf)(u, bits), bits)
     if magnitude(u) < 30:
         return mp.mpf_erfc(u, bits, "n")
-    tail = _exp(mp.mpf_neg(mp.mpf_mul(u, u, bits)), bits)
+    # The asymptotic series, each term of which gains 60 bits or more.
+    square = mp.mpf_mul(u, u, 2 * bits)
+    total = term = mp.fone
+    for k in range(1, bits // (2 * min(magnitude(u), CEILING)) + 2):
+        term = mp.mpf_div(mp.mpf_mul_int(term, 1 - 2 * k, bits), mp.mpf_shift(square, 1), bits)
+        total = mp.mpf_add(total, term, bits)
+    tail = mp.mpf_mul(_exp(mp.mpf_neg(square), bits), total, bits)
     return mp.mpf_div(tail, mp.mpf_mul(u, mp.mpf_sqrt(mp.mpf_pi(bits), bits), bits), bits)
 
 

@@ -114,8 +114,14 @@ def _in_power(expr: Expr) -> Expr:
     base, power = expr.args
     if isinstance(base, cosh) and power.is_Integer and power < 0 and power % 2 == 0:
         return (4 * bell(2 * base.args[0])) ** (-power / 2)
-    logistic = _as_logistic(base) if power.is_negative else None
-    if logistic is None or not (power.is_Integer or logistic[0].is_positive):
+    if not power.is_Rational and not symbols_in(base) and base.is_positive:
+        return exp(power * log(base))
+    logistic = _as_logistic(base)
+    if not power.is_Integer:
+        if isinstance(base, sigmoid | exp) or (logistic and logistic[0].is_positive):
+            return exp(power * _in_log(base))
+        return expr
+    if logistic is None or power > 0:
         return expr
     scale, p, u = logistic
     return _in_product(scale**power * exp(p * power) * sigmoid(-u) ** -power)

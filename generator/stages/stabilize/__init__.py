@@ -64,6 +64,8 @@ class _PieceSolver:
         target.companions = [
             f.formula for other, f in self.solved.items() if len(other) == len(wrt) < 2
         ]
+        if wrt and (x := wrt[0]) in self.activation.inputs:
+            target.origin = self.formulas[tuple(v for v in wrt if v != x)], x, wrt.count(x)
         if wrt and target.reach < np.inf:
             target.has_limits = False
         self.solved[wrt] = self._solve(wrt, target) if formula.args else Form(formula)

@@ -7,7 +7,7 @@ from functools import cache
 import mpmath
 import numpy as np
 from numpy.typing import NDArray
-from sympy import Expr, Symbol, cos, sin
+from sympy import Expr, S, Symbol, cos, sin
 
 from ...algebra.calculus import derivative, symbols_in
 from ...algebra.precise import Points
@@ -113,7 +113,7 @@ def _limit_at_infinity(expr: Expr, far: Points) -> float:
         return float(far.floats(expr)[2])
     waves = [node for node in subexpressions(expr) if isinstance(node, sin | cos)]
     # A wave may keep its sign at three points by luck, so each is also tried at its extremes.
-    extremes = [expr.xreplace(dict.fromkeys(waves, level)) for level in (-1, 0, 1) if waves]
+    extremes = [expr.xreplace(dict.fromkeys(waves, level)) for level in map(S, (-1, 0, 1)) if waves]
     signs = {np.sign(far.floats(other)[2]) for other in extremes} | {float(mpmath.sign(c))}
     growing = abs(c) > 1.2 * abs(b) > 1.44 * abs(a) and a * b > 0 and b * c > 0
     return math.copysign(math.inf, signs.pop()) if growing and len(signs) == 1 else math.nan
@@ -139,6 +139,8 @@ class Target:
         self.is_ambitious = True
         # Forms computed in the same function, whose operations this one may share for free.
         self.companions: list[Expr] = []
+        # Where the formula is a derivative in an input: of what, in which input, and how often.
+        self.origin: tuple[Expr, Symbol, int] | None = None
         learnable = trial.activation.has_coefficients and any(
             node.is_Pow and node.exp.is_negative and depends(node, trial.inputs)
             for node in subexpressions(formula)

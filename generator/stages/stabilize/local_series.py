@@ -8,8 +8,9 @@ import mpmath
 from sympy import Abs, Add, Expr, Rational, S, Symbol, exp, log, sqrt
 
 from ...algebra.calculus import derivative, symbols_in
-from ...algebra.functions import Above, Below, Condition, Product, Series, Where
+from ...algebra.functions import Above, Below, Condition, Product, Series, Where, erfc
 from ...algebra.precise import value_at
+from ...algebra.recognise import recognise
 from ...algebra.trees import depends, subexpressions
 from ...ir.program import Precision
 from ...ir.series import T, fit
@@ -38,6 +39,18 @@ def series(form: Expr, witness: Witness) -> Iterator[Expr]:
 def tail_series(form: Expr, witness: Witness) -> Iterator[Expr]:
     """Far out: a polynomial in 1/x, or in a small exponential."""
     yield from _expansions(form, witness, tail=True)
+
+
+def gaussian_tail(form: Expr, witness: Witness) -> Iterator[Expr]:
+    """erfc(u) as exp(-u**2) times a series, for a logarithm or a ratio to take apart."""
+    for node in witness.live(form):
+        if isinstance(node, erfc) and witness.value(node) < 1e-30:
+            u, rest = node.args[0], erfc(1 / T) * exp(1 / T**2) / T
+            series = Series(1 / u, rest, T, 0, Rational(1, 4))
+            size = series / Abs(u, evaluate=False)
+            apart = {log(c * node): log(c * size) - u**2 for c in (S.One, S.Half)}
+            far = form.xreplace({**apart, node: exp(-(u**2)) * size})
+            yield Where(Above(u, 4), recognise(far), form)
 
 
 def _expansions(form: Expr, witness: Witness, tail: bool) -> Iterator[Expr]:

@@ -4,32 +4,39 @@ from collections.abc import Sequence
 
 from sympy import Abs
 
-from ...algebra.calculus import symbols_in
 from ...algebra.functions import Product, sgn
+from ...algebra.trees import depends
 from ...model import Form
 from .judge import Target
 from .witness import known_sign
 
 
 def mirrored(
-    forms: tuple[Form, ...], targets: Sequence[Target | None], margin: float
+    forms: Sequence[Form], targets: Sequence[Target | None], margin: float
 ) -> tuple[Form, ...]:
-    if len(targets) != 2 or targets[0] is None or targets[1] is None:
-        return forms
-    left, right = targets[0], targets[1]
-    x, formula = right.trial.inputs[0], forms[1].formula
-    if (known_sign(left.trial, x), known_sign(right.trial, x)) != (-1, 1) or x not in symbols_in(
-        formula
-    ):
-        return forms
+    """`forms`, with each pair of pieces that mirror one another sharing one."""
+    shared = list(forms)
+    for i in range(len(forms) // 2):
+        left, right = targets[i], targets[-1 - i]
+        if left and right and (form := _for_both(forms[-1 - i], left, right, margin)):
+            shared[i] = shared[-1 - i] = form
+    return tuple(shared)
+
+
+def _for_both(form: Form, left: Target, right: Target, margin: float) -> Form | None:
+    x = right.trial.inputs[0]
     reflected = right.formula.xreplace({x: -x})
-    if left.formula not in (reflected, -reflected) or right.trial.cost(formula) < 4:
-        return forms
-    whole = formula.xreplace({x: Product(Abs(x))})
+    sides = known_sign(left.trial, x), known_sign(right.trial, x)
+    if sides != (-1, 1) or left.formula not in (reflected, -reflected):
+        return None
+    if not depends(form.formula, [x]) or right.trial.cost(form.formula) < 4:
+        return None
+    # The Product keeps SymPy from simplifying the Abs away again.
+    whole = form.formula.xreplace({x: Product(Abs(x))})
     if left.formula != reflected:
         whole = sgn(x) * whole
     for target in (left, right):
         target.refresh()
         if target.errors(whole).max() > margin:
-            return forms
-    return (Form(whole, (*forms[1].rules, "symmetry")),) * 2
+            return None
+    return Form(whole, (*form.rules, "symmetry"))

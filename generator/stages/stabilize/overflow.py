@@ -1,13 +1,14 @@
 """Rules for intermediate results that leave the floating-point range."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 from sympy import Abs, Add, Expr, Mul, Poly, S, Symbol, cos, cosh, exp, log, oo, sin, sinh, sqrt
 
 from ...algebra import functions as f
-from ...algebra.calculus import symbols_in
+from ...algebra.calculus import derivative, symbols_in
 from ...algebra.numbers import exact
 from ...algebra.recognise import recognise
 from ...algebra.trees import bottom_up, depends, rebuilt, subexpressions
@@ -54,7 +55,7 @@ def dominant_term(form: Expr, witness: Witness) -> Iterator[Expr]:
                 return Add(*(_log_of(part) for part in Mul.make_args(size))) + log(sign * rest)
             if node.is_Pow:
                 return (
-                    Mul(*(part**node.exp for part in Mul.make_args(size)))
+                    Mul(*(_raised(part, node.exp) for part in Mul.make_args(size)))
                     * (sign * rest) ** node.exp
                 )
             return size * Abs(rest, evaluate=False) if isinstance(node, Abs) else f.sgn(sign * rest)
@@ -68,7 +69,7 @@ def _large_part(term: Expr, witness: Witness) -> tuple[Expr, Expr]:
     large = []
     for part in Mul.make_args(term):
         base = part.base if part.is_Pow else part
-        inner = base.args[0] if isinstance(base, Abs) else base
+        inner = base.args[0] if isinstance(base, Abs) else base.as_coeff_Mul()[1]
         if isinstance(base, exp) or (inner in witness.inputs and abs(witness.value(inner)) > 1):
             large.append(part)
     product = Mul(*large)
@@ -84,6 +85,12 @@ def _size_and_sign(product: Expr) -> tuple[Expr, Expr]:
         else:
             size *= part
     return size, sign
+
+
+def _raised(size: Expr, power: Expr) -> Expr:
+    """A power of something positive, which SymPy does not know to be."""
+    base, inner = size.args if size.is_Pow else (size, S.One)
+    return (Abs(base) if base.is_Symbol and inner.is_Integer else base) ** (inner * power)
 
 
 def _log_of(part: Expr) -> Expr:
@@ -113,6 +120,32 @@ def _exponentials_merged(expr: Expr) -> Expr:
         return recognise(expr) if isinstance(expr, log) else expr
     rest = Mul(*(part for part in expr.args if part not in exponentials))
     return rest * exp(Add(*(part.args[0] for part in exponentials)))
+
+
+def derivative_in_inverse(form: Expr, witness: Witness) -> Iterator[Expr]:
+    """Differentiate x**m * R(1/x) as such, so that the leading powers never need to cancel."""
+    if witness.target.origin is None or form != witness.target.formula:
+        return
+    function, x, order = witness.target.origin
+    if abs(witness.row[x]) < 2 or function.has(f.Where):
+        return
+    t, sign = Symbol("_t", real=True), Symbol("_sign", real=True)
+    far = next(dominant_term(function, witness))
+    far = far.xreplace({f.sgn(x): sign, Abs(x): sign / t}).xreplace({x: 1 / t})
+    power = far.as_powers_dict().get(t, S.Zero)
+    if not power.is_Rational:
+        return
+    # The terms c * t**p * (the k-th derivative of R), by (p, k). d/dx is -t**2 d/dt.
+    terms = Counter({(power, 0): S.One})
+    ratios = [far / t**power]
+    for _ in range(order):
+        ratios.append(derivative(ratios[-1], t))
+        previous, terms = terms, Counter()
+        for (p, k), c in previous.items():
+            terms[p + 1, k] -= c * p
+            terms[p + 2, k + 1] -= c
+    total = Add(*(c * t**p * ratios[k] for (p, k), c in terms.items()))
+    yield total.xreplace({t: 1 / x, sign: f.sgn(x)})
 
 
 def distribution(form: Expr, witness: Witness) -> Iterator[Expr]:
@@ -209,7 +242,8 @@ def guarded_products(form: Expr, trial: Trial) -> Expr:
             lost = np.isnan(trial.emulated(node, precision)) & trial.held_by[precision]
             for part in node.args if lost.any() else ():
                 base = part.base if part.is_Pow and part.exp.is_Integer and part.exp > 0 else part
-                if _may_vanish(base) and (trial.emulated(base, precision)[lost] == 0).any():
+                beats_log = base in trial.inputs and any(isinstance(p, log) for p in node.args)
+                if (_may_vanish(base) or beats_log) and (trial.emulated(base, precision)[lost] == 0).any():
                     own = [x for x in trial.inputs if depends(base, [x])]
                     outside, inside = split_off(node, own) if node.is_Mul else (1, node)
                     return outside * f.Where(f.Equal(base, 0), 0, inside)
@@ -234,7 +268,7 @@ def with_limits(form: Expr, target: Target, wrong: list[int]) -> Iterator[Expr]:
     if symbols_in(form) != {x}:
         waves = [node for node in subexpressions(form) if isinstance(node, sin | cos)]
         yield form.xreplace({wave: wave.func(f.Finite(wave.args[0])) for wave in waves})
-        witness = Witness(trial, wrong[0], Precision.SINGLE)
+        witness = Witness(target, wrong[0], Precision.SINGLE)
         asymptote = _without_inverse_powers(next(dominant_term(target.formula, witness)), x)
         yield f.Where(is_far, asymptote, form)
         yield f.Where(f.Equal(x, exact(trial.rows[wrong[0]][x])), asymptote, form)

@@ -103,7 +103,7 @@ def _best_step(
         with np.errstate(all="ignore"):
             # Forms that only just meet are likely to leave a gap between the points.
             narrow = first - last < 0.4 * np.abs(first)
-        extra = key.cost + 20 * narrow + off_zero * (first * np.sign(last) > 0)
+            extra = key.cost + 20 * narrow + off_zero * (first * np.sign(last) > 0)
         totals = np.where(last < first, costs[:, None] + costs[None, :] + extra, np.inf)
         for flat in np.argsort(totals, axis=None, kind="stable")[:12]:
             i, j = divmod(int(flat), len(costs))

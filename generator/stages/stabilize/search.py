@@ -8,7 +8,7 @@ from sympy import Expr, nan, zoo
 
 from ...algebra.trees import subexpressions
 from ...model import Form
-from . import cancellation, local_series, overflow
+from . import cancellation, increments, local_series, overflow
 from .judge import Flags, Target
 from .polynomials import TooManyTerms
 from .regimes import Candidate, join
@@ -23,8 +23,10 @@ IDENTITIES: dict[str, Rule] = {
     "reflection": cancellation.reflection,
     "exponentials": cancellation.exponentials,
     "offset": cancellation.offsets,
+    "increment": increments.from_origin,
     "log1p": cancellation.logarithms,
     "dominant term": overflow.dominant_term,
+    "derivative in 1/x": overflow.derivative_in_inverse,
     "distribution": overflow.distribution,
     "true division": overflow.true_division,
     "halved exponent": overflow.halved_exponent,
@@ -32,6 +34,7 @@ IDENTITIES: dict[str, Rule] = {
 APPROXIMATIONS: dict[str, Rule] = {
     "series": local_series.series,
     "tail series": local_series.tail_series,
+    "Gaussian tail": local_series.gaussian_tail,
 }
 # Applied to every form that fails, since they hide structure that the other rules need.
 FINISHES = {"scaling": overflow.scaled_roots, "guard for 0 * inf": overflow.guarded_products}
@@ -39,7 +42,8 @@ FINISHES = {"scaling": overflow.scaled_roots, "guard for 0 * inf": overflow.guar
 GLOBAL_STEPS = 4
 ROUNDS = 8
 STEPS_A_ROUND = 6
-MAX_CANDIDATES = 400
+# Counted in subexpressions of the forms looked at.
+MAX_WORK = 12000
 MAX_GROWTH = 4
 
 
@@ -48,6 +52,7 @@ class Search:
         self.target, self.trial, self.margin = target, target.trial, margin
         self.seeds = seeds
         self.pool: dict[Expr, Candidate] = {}
+        self._work = 0
         self._attempts: set[Hashable] = set()
         self._largest = MAX_GROWTH * len(subexpressions(target.formula)) + 40
         self._finite = ~self.trial.at_infinity
@@ -113,8 +118,6 @@ class Search:
 
     def _step(self, scope: Flags, stuck: int | None) -> None:
         """Apply every rule to the most promising form that has not been tried on its failures."""
-        if len(self.pool) > MAX_CANDIDATES:
-            return
         for candidate in sorted(self.pool.values(), key=lambda c: self._rank(c, scope)):
             rows = self._representatives(np.flatnonzero(candidate.failures & scope))[:3]
             if stuck is not None and candidate.failures[stuck]:
@@ -138,13 +141,13 @@ class Search:
         return self._attempt(rules, parent, row) not in self._attempts
 
     def _apply(self, rules: dict[str, Rule], parent: Candidate, row: int) -> None:
-        if not self._is_new(rules, parent, row):
+        if not self._is_new(rules, parent, row) or self._work > MAX_WORK:
             return
         self._attempts.add(self._attempt(rules, parent, row))
         errors = {
             p: self.target.errors_in(parent.form.formula, p)[row] for p in self.target.precisions
         }
-        witness = Witness(self.trial, row, max(errors, key=errors.__getitem__))
+        witness = Witness(self.target, row, max(errors, key=errors.__getitem__))
         for name, rule in rules.items():
             with suppress(TooManyTerms):
                 for formula in rule(parent.bare.formula, witness):
@@ -152,6 +155,7 @@ class Search:
 
     def _consider(self, bare: Form) -> None:
         nodes = subexpressions(bare.formula)
+        self._work += len(nodes)
         if bare.formula in self.pool or (
             self.pool and (len(nodes) > self._largest or zoo in nodes or nan in nodes)
         ):

@@ -13,7 +13,7 @@ from ...algebra.functions import Series, Where
 from ...algebra.precise import Points, as_float, to_float
 from ...algebra.trees import children
 from ...ir.program import Precision
-from .judge import Trial, finite_stand_in
+from .judge import Target, Trial, finite_stand_in
 
 
 def known_sign(trial: Trial, x: Symbol) -> int:
@@ -27,7 +27,8 @@ def known_sign(trial: Trial, x: Symbol) -> int:
 
 
 class Witness:
-    def __init__(self, trial: Trial, index: int, precision: Precision) -> None:
+    def __init__(self, target: Target, index: int, precision: Precision) -> None:
+        self.target, trial = target, target.trial
         self.trial, self.inputs, self.row = trial, trial.inputs, trial.rows[index]
         self._index, self._precision = index, precision
         self._point = Points([finite_stand_in(self.row)])
