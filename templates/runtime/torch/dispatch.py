@@ -1,8 +1,10 @@
 """The way in for every call: check it, then choose how to run it."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 from torch import Tensor, is_grad_enabled
 from torch.compiler import is_dynamo_compiling
 from torch.fx import Proxy
@@ -32,7 +34,14 @@ def apply(
     if type(inputs[0]) is Proxy:
         arguments = (formula.spec.name, inputs, parameters, settings, dim, layout)
         return inputs[0].tracer.create_proxy("call_function", apply_named, arguments, {})
-    return _run(*checked(formula, inputs, parameters, settings, dim, layout))
+    if is_eager():
+        return _run_eagerly(*checked(formula, inputs, parameters, settings, dim, layout))
+    if not torch.jit.is_tracing():
+        return _run_specially(*checked(formula, inputs, parameters, settings, dim, layout))
+    with warnings.catch_warnings():
+        # The tracer takes the checks on shapes for branches that it may be missing.
+        warnings.simplefilter("ignore", torch.jit.TracerWarning)
+        return recorded(*checked(formula, inputs, parameters, settings, dim, layout))
 
 
 def apply_named(name: str, *arguments: Any) -> Tensor:
@@ -40,9 +49,7 @@ def apply_named(name: str, *arguments: Any) -> Tensor:
     return apply(formula_named(name), *arguments)
 
 
-def _run(call: Call, tensors: Tensors) -> Tensor:
-    if not is_eager():
-        return _run_specially(call, tensors)
+def _run_eagerly(call: Call, tensors: Tensors) -> Tensor:
     needs_grad = False
     for tensor in tensors:
         if tensor is not None:
@@ -59,7 +66,7 @@ def _run_specially(call: Call, tensors: Tensors) -> Tensor:
     if any(hasattr(tensor, "device_mesh") for tensor in tensors):
         from .sharded import run_sharded
 
-        return run_sharded(call, tensors, _run)
+        return run_sharded(call, tensors, _run_eagerly if is_eager() else _run_specially)
     if drops_custom_derivatives():
         return recorded(call, tensors)
     if is_dynamo_compiling():

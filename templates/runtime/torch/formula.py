@@ -32,7 +32,9 @@ class Formula:
     curvatures: Callable[..., tuple[Tensor, ...]]
     pairs: tuple[tuple[int, int], ...]
     # `value` for a framework to differentiate, where the generator found that accurate.
-    traceable: Callable[..., Tensor] | None
+    traceable: Callable[..., Tensor] | None = None
+    # Where it did not: `value` in operations that exporters keep accurate.
+    portable: Callable[..., Tensor] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return formula_named, (self.spec.name,)
