@@ -11,11 +11,13 @@ from .model import Activation
 GENERAL = {
     "GatedMLP": "blocks",
     "MLP": "blocks",
+    "engine_name": "engines",
     "init_network": "initialise",
     "lecun_normal_": "initialise",
     "patch": "hugging_face",
     "register_with_transformers": "hugging_face",
     "swap": "replace",
+    "use_engine": "engines",
 }
 # Names that the package's own modules use.
 _RESERVED = {

@@ -5,6 +5,12 @@ from dataclasses import replace
 
 import pytest
 import torch
+from symact import generated
+from symact.generated import engine_name
+from symact.generated._runtime.torch import library
+from symact.generated._runtime.torch.checks import checked
+from symact.generated._runtime.torch.dispatch import apply
+from symact.generated._runtime.torch.modules import formula_of
 from torch import func
 from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.testing import CompileCounterWithBackend
@@ -20,13 +26,6 @@ from torch_cases import (
     rani,
     value_and_gradients,
 )
-
-from symact import generated
-from symact.generated._runtime.torch import library
-from symact.generated._runtime.torch.checks import checked
-from symact.generated._runtime.torch.dispatch import apply
-from symact.generated._runtime.torch.engines import engine_name
-from symact.generated._runtime.torch.modules import formula_of
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 BATCH = ({0: torch.export.Dim("batch")},)

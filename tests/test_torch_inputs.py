@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 import torch
 import torch_cases as typed
-from torch_cases import CASES, assert_matches, assert_near, doubled, each_function
-
 from symact import generated
-from symact.generated._runtime.torch.engines import engine_name, use_engine
+from symact.generated import engine_name, use_engine
+from torch_cases import CASES, assert_matches, assert_near, doubled, each_function
 
 
 @pytest.fixture(autouse=True, params=["default", "torch"])
@@ -70,7 +69,11 @@ def test_groups_of_channels(memory_format, groups, normal):
 
 @pytest.mark.parametrize(
     ("layout", "gates", "values"),
-    [("gate_first", [0, 1], [2, 3]), ("gate_last", [2, 3], [0, 1]), ("interleaved", [0, 2], [1, 3])],
+    [
+        ("gate_first", [0, 1], [2, 3]),
+        ("gate_last", [2, 3], [0, 1]),
+        ("interleaved", [0, 2], [1, 3]),
+    ],
 )
 @pytest.mark.parametrize("dim", [0, -1])
 def test_packed_layouts(layout, gates, values, dim, normal):

@@ -6,6 +6,9 @@ import pickle
 import pytest
 import torch
 import torch_cases as typed
+from symact import generated
+from symact.generated import KAT, RANI, XIELU, RaGLU, RaLU, RationalB, Snake, init_network, swap
+from symact.generated._specs import SPECS
 from torch import nn
 from torch_cases import (
     assert_model_matches,
@@ -13,10 +16,6 @@ from torch_cases import (
     each_module,
     value_and_gradients,
 )
-
-from symact import generated
-from symact.generated import KAT, RANI, XIELU, RaGLU, RaLU, RationalB, Snake, init_network, swap
-from symact.generated._specs import SPECS
 
 
 @pytest.fixture(autouse=True)
@@ -200,12 +199,12 @@ def test_a_rational_that_starts_as_the_identity_learns_its_denominator(rational,
     assert_near(module(x), x)
     denominator = list(module.parameters())[1]
     optimizer = torch.optim.Adam([denominator], lr=0.02)
-    for _ in range(60):
+    for _ in range(200):
         optimizer.zero_grad()
         loss = (module(x) - x.tanh()).square().mean()
         loss.backward()
         optimizer.step()
-    assert loss < 0.1 * (x - x.tanh()).square().mean()
+    assert loss < 0.02 * (x - x.tanh()).square().mean()
 
 
 @pytest.mark.parametrize(

@@ -10,14 +10,13 @@ from pathlib import Path
 
 import torch
 import torch.distributed as dist
+from symact import generated
 from torch import nn
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
 from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, distribute_tensor
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 from torch_cases import CASES, assert_near, doubled, raglu, rani, value_and_gradients
-
-from symact import generated
 
 
 def whole(tensor):
@@ -28,7 +27,8 @@ def data_parallel(wrap, case, mesh):
     model, x = case.model("cpu"), torch.randn(6, 8)
     exact = doubled(model.parameters())
     expected = torch.autograd.grad(case.typed_model(x.double(), *exact).square().mean(), exact)
-    wrap(model, mesh)(x.chunk(2)[mesh.get_rank()]).square().mean().backward()
+    wrapped = wrap(model, mesh)
+    wrapped(x.chunk(2)[mesh.get_rank()]).square().mean().backward()
     assert_near([whole(parameter.grad) for parameter in model.parameters()], expected)
 
 

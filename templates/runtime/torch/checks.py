@@ -30,11 +30,12 @@ def checked(
     for x in inputs:
         if not isinstance(x, Tensor) or x.dtype not in FLOATS:
             raise _not_floating(spec, "its input", x)
-    if len(inputs) == 2:
-        inputs = _matched(spec, inputs[0], inputs[1])
     x = inputs[0]
-    if layout is not None:
-        packed_slices(spec.name, x.shape, dim, layout)
+    if len(inputs) == 2:
+        inputs = _matched(spec, x, inputs[1])
+        x = inputs[0]
+    elif len(spec.inputs) == 2:
+        packed_slices(spec.name, x.shape, dim, str(layout))
         dim %= x.ndim
     if settings:
         settings = as_settings(spec, settings)

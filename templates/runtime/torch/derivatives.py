@@ -101,7 +101,9 @@ def recorded(call: Call, tensors: Tensors) -> Tensor:
     if formula.traceable is not None:
         return evaluate(call, tensors, formula.traceable)
     value = formula.portable or formula.value
-    return evaluate(call, tensors, value if is_exporting_onnx() else partial(_taylor, formula, value))
+    return evaluate(
+        call, tensors, value if is_exporting_onnx() else partial(_taylor, formula, value)
+    )
 
 
 def _taylor(formula: Formula, exact: Callable[..., Tensor], *values: Tensor) -> Tensor:

@@ -63,6 +63,9 @@ def _run_eagerly(call: Call, tensors: Tensors) -> Tensor:
 
 
 def _run_specially(call: Call, tensors: Tensors) -> Tensor:
+    for tensor in tensors:
+        if tensor is not None and tensor.layout not in (torch.strided, torch.jagged):
+            raise TypeError(f"{call.formula.spec.name} takes dense tensors, not {tensor.layout}")
     if any(hasattr(tensor, "device_mesh") for tensor in tensors):
         from .sharded import run_sharded
 

@@ -42,6 +42,9 @@ class Formula:
 
 @cache
 def formula_named(name: str) -> Formula:
+    names = import_module(f"{PACKAGE}._specs").SPECS
+    if name not in names:
+        raise ValueError(f"{PACKAGE} has no activation {name!r}; it has {', '.join(names)}")
     return import_module(f"{PACKAGE}._torch.{name}")._FORMULA
 
 
