@@ -36,6 +36,7 @@ _HOMES = {
     "XIELU": ("._torch.xielu", "XIELU"),
     "clamped_swiglu": ("._torch.clamped_swiglu", "clamped_swiglu"),
     "clamped_swiglu_packed": ("._torch.clamped_swiglu", "clamped_swiglu_packed"),
+    "engine_name": ("._runtime.torch.engines", "engine_name"),
     "fused_pure_rational": ("._torch.ralu", "ralu"),
     "fused_pure_rational_glu": ("._torch.raglu", "raglu"),
     "geglu": ("._torch.geglu", "geglu"),
@@ -65,6 +66,7 @@ _HOMES = {
     "swap": ("._runtime.torch.replace", "swap"),
     "swiglu": ("._torch.swiglu", "swiglu"),
     "swiglu_packed": ("._torch.swiglu", "swiglu_packed"),
+    "use_engine": ("._runtime.torch.engines", "use_engine"),
     "xielu": ("._torch.xielu", "xielu"),
 }
 if HAS_MLX:

@@ -69,7 +69,8 @@ def test_meta(case, device):
             module.reset_parameters()
     for name, expected in case.module().named_parameters(recurse=False):
         assert torch.equal(getattr(model[1], name).cpu(), expected)
-    assert_model_matches(case, model, model, torch.randn(3, 8, device=device))
+    x = torch.randn(3, 8, device=device)
+    assert_near(model(x), case.typed_model(*typed.doubled([x, *model.parameters()])))
 
 
 @each_module

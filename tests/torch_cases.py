@@ -32,9 +32,7 @@ def rani(x, alpha=1.6733, lam=1.0507):
 def kat(x, numerator, denominator):
     a, b = numerator.reshape(6), denominator.repeat_interleave(x.shape[-1] // len(denominator), 0)
     p = a[0] + sum(a[k] * x**k for k in range(1, 6))
-    terms = [b[:, k - 1] * x**k for k in range(1, 5)]
-    # Abs(u) has the slope of u at 0, where `torch.abs` has none.
-    return p / (1 + sum(torch.where(u < 0, -u, u) for u in terms))
+    return p / (1 + sum((b[:, k - 1] * x**k).abs() for k in range(1, 5)))
 
 
 @dataclass(frozen=True)

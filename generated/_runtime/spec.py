@@ -16,10 +16,10 @@ class Argument:
     shared: bool = False
     # The stored shape, with -1 for the groups, where it follows another library's checkpoints.
     shape: tuple[int, ...] | None = None
+    size: int = field(init=False)
 
-    @property
-    def size(self) -> int:
-        return len(self.default)
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "size", len(self.default))
 
     def stored_shape(self, num_groups: int) -> tuple[int, ...]:
         groups = 1 if self.shared else num_groups
@@ -77,11 +77,13 @@ class Spec:
 
     def common_groups(self, counts: Sequence[int], shape: Sequence[int], dim: int) -> int:
         """The one group count among `counts`, checked against the axis that it divides."""
-        groups = max([1, *counts])
-        if any(count not in (1, groups) for count in counts):
-            raise ValueError(
-                f"{self.name}: the parameters have {list(counts)} groups; use 1 or one G"
-            )
+        groups = 1
+        for count in counts:
+            if count != 1 and groups not in (1, count):
+                raise ValueError(
+                    f"{self.name}: the parameters have {list(counts)} groups; use 1 or one G"
+                )
+            groups = groups if count == 1 else count
         if groups > 1 and not -len(shape) <= dim < len(shape):
             raise ValueError(f"{self.name}: an input of shape {list(shape)} has no axis {dim}")
         if groups > 1 and shape[dim] % groups:

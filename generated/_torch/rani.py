@@ -104,7 +104,7 @@ _FORMULA = _Formula(
     slopes,
     curvatures,
     pairs=((0, 0), (0, 1), (0, 2), (1, 2)),
-    traceable=None,
+    portable=portable,
 )
 
 

@@ -52,7 +52,7 @@ _FORMULA = _Formula(
     slopes,
     curvatures,
     pairs=((0, 0),),
-    traceable=None,
+    portable=portable,
 )
 
 

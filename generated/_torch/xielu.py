@@ -135,7 +135,7 @@ _FORMULA = _Formula(
     slopes,
     curvatures,
     pairs=((0, 0), (0, 1), (0, 2), (0, 3), (1, 1), (2, 2)),
-    traceable=None,
+    portable=portable,
 )
 
 

@@ -11,10 +11,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..arguments import checked_settings, packed_slices
 from ..spec import Argument, Spec
 from .call import Call, Tensors
 from .formula import Formula
-from .packing import LAYOUTS
 
 FLOATS = frozenset({torch.float16, torch.bfloat16, torch.float32, torch.float64})
 
@@ -31,13 +31,15 @@ def checked(
     for x in inputs:
         if not isinstance(x, Tensor) or x.dtype not in FLOATS:
             raise _not_floating(spec, "its input", x)
-    if len(inputs) == 2:
-        inputs = _matched(spec, inputs[0], inputs[1])
     x = inputs[0]
-    if layout is not None:
-        dim = _packed_dim(spec, x, layout, dim)
+    if len(inputs) == 2:
+        inputs = _matched(spec, x, inputs[1])
+        x = inputs[0]
+    elif len(spec.inputs) == 2:
+        packed_slices(spec.name, x.shape, dim, str(layout))
+        dim %= x.ndim
     if settings:
-        settings = checked_settings(spec, settings)
+        settings = as_settings(spec, settings)
     if not parameters:
         return Call(formula, len(inputs), (), settings, dim if layout else 0, 1, layout), inputs
 
@@ -63,26 +65,23 @@ def checked(
 
     groups = 1
     if counts:
-        shape = list(x.shape)
+        shape = x.shape
         if layout:
-            shape[dim] //= 2
+            shape = torch.Size([*shape[:dim], shape[dim] // 2, *shape[dim + 1 :]])
         groups = spec.common_groups(counts, shape, dim)
     dim = dim % x.ndim if layout or groups > 1 else 0
     return Call(formula, len(inputs), numbers, settings, dim, groups, layout), tensors
 
 
-def checked_settings(spec: Spec, settings: Sequence[Any]) -> tuple[float, ...]:
-    values = []
-    for position, argument in enumerate(spec.settings):
-        value = settings[position]
+def as_settings(spec: Spec, settings: Sequence[Any]) -> Sequence[float]:
+    for position, value in enumerate(settings):
+        # `float` would take a tensor too, and silently drop its gradient.
         if not isinstance(value, (float, int, Real)):
             raise TypeError(
-                f"{spec.name}: {argument.name} is a setting and must be a number, not "
-                f"{type(value).__name__}; define it as a Param to pass a tensor"
+                f"{spec.name}: {spec.settings[position].name} is a setting and must be a number, "
+                f"not {type(value).__name__}; define it as a Param to pass a tensor"
             )
-        argument.check_sign(value)
-        values.append(float(value))
-    return tuple(values)
+    return tuple(checked_settings(spec, settings))
 
 
 def _not_floating(spec: Spec, what: str, value: Any) -> TypeError:
@@ -128,24 +127,14 @@ def _matched(spec: Spec, gate: Tensor, val: Tensor) -> Sequence[Tensor]:
     return torch.broadcast_tensors(gate, val)
 
 
-def _packed_dim(spec: Spec, x: Tensor, layout: str, dim: int) -> int:
-    if layout not in LAYOUTS:
-        raise ValueError(f"{spec.name}_packed: layout must be one of {LAYOUTS}, not {layout!r}")
-    if not -x.ndim <= dim < x.ndim:
-        raise ValueError(f"{spec.name}_packed: an input of shape {list(x.shape)} has no axis {dim}")
-    if x.shape[dim] % 2:
-        raise ValueError(
-            f"{spec.name}_packed: axis {dim} has the odd size {x.shape[dim]}, so it has no halves"
-        )
-    return dim % x.ndim
-
-
 def _from_numbers(
     spec: Spec, argument: Argument, value: Any, x: Tensor
 ) -> tuple[float, ...] | Tensor:
     """One group's numbers as a tuple, which costs no transfer, and anything else as a tensor."""
     if value is None:
         return argument.default
+    if type(value) is float and argument.size == 1:
+        return (value,)
     values = value if isinstance(value, (list, tuple)) else (value,)
     if len(values) == argument.size and all(isinstance(v, (float, int, Real)) for v in values):
         return tuple([float(v) for v in values])

@@ -6,7 +6,7 @@ one of them can cancel, or leak NaN from a branch that is not taken. So each is 
 derivative is the next. Only third and higher orders differentiate generated code.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
 from typing import Any
 
@@ -101,16 +101,17 @@ def recorded(call: Call, tensors: Tensors) -> Tensor:
     formula = call.formula
     if formula.traceable is not None:
         return evaluate(call, tensors, formula.traceable)
+    value = formula.portable or formula.value
     return evaluate(
-        call, tensors, formula.value if is_exporting_onnx() else partial(_taylor, formula)
+        call, tensors, value if is_exporting_onnx() else partial(_taylor, formula, value)
     )
 
 
-def _taylor(formula: Formula, *values: Tensor) -> Tensor:
+def _taylor(formula: Formula, exact: Callable[..., Tensor], *values: Tensor) -> Tensor:
     """The value plus its second-order expansion in steps that are zero, yet carry derivatives."""
     frozen = [value.detach() for value in values]
     steps = [torch.where(at.isfinite(), v - at, 0.0) for v, at in zip(values, frozen, strict=True)]
-    y = formula.value(*frozen)
+    y = exact(*frozen)
     for step, slope in zip(steps, formula.slopes(*frozen), strict=False):
         y = y + step * slope.nan_to_num()
     for (i, j), curvature in zip(formula.pairs, formula.curvatures(*frozen), strict=True):

@@ -33,7 +33,9 @@ class Formula:
     curvatures: Callable[..., tuple[Tensor, ...]]
     pairs: tuple[tuple[int, int], ...]
     # `value` for a framework to differentiate, where the generator found that accurate.
-    traceable: Callable[..., Tensor] | None
+    traceable: Callable[..., Tensor] | None = None
+    # Where it did not: `value` in operations that exporters keep accurate.
+    portable: Callable[..., Tensor] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return formula_named, (self.spec.name,)
@@ -41,6 +43,9 @@ class Formula:
 
 @cache
 def formula_named(name: str) -> Formula:
+    names = import_module(f"{PACKAGE}._specs").SPECS
+    if name not in names:
+        raise ValueError(f"{PACKAGE} has no activation {name!r}; it has {', '.join(names)}")
     return import_module(f"{PACKAGE}._torch.{name}")._FORMULA
 
 

@@ -6,6 +6,7 @@ import math
 import torch
 from torch import Tensor, nn
 
+from ..arguments import initial_values
 from .modules import FormulaModule
 from .private import stored
 
@@ -59,8 +60,8 @@ def _self_normalise(module: FormulaModule) -> None:
     # The preset was solved at the default settings.
     untouched = module._setting_values() == [argument.default[0] for argument in spec.settings]
     if untouched and all(_holds(module, p.name, p.default) for p in spec.parameters):
-        module._start_from(spec.preset(_PRESET))
-        module.reset_parameters()
+        module._initial = initial_values(spec, {}, _PRESET, module.num_groups)
+        FormulaModule.reset_parameters(module)
 
 
 def _holds(module: FormulaModule, name: str, default: tuple[float, ...]) -> bool:

@@ -13,8 +13,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..spec import Argument
-from .checks import FLOATS, checked_settings
+from ..arguments import initial_values
+from .checks import FLOATS, as_settings
 from .dispatch import apply
 from .formula import PACKAGE, Formula, formula_named
 from .gated_linear import gated_linear
@@ -42,35 +42,25 @@ class FormulaModule(nn.Module):
         self._formula = formula
         self.num_groups = spec.num_groups if num_groups is None else num_groups
         self.dim = spec.dim if dim is None else dim
-        if not isinstance(self.num_groups, int) or self.num_groups < 1:
-            raise ValueError(f"num_groups must be a positive integer, not {num_groups!r}")
         if dtype is not None and dtype not in FLOATS:
             raise TypeError(f"dtype must be float16, bfloat16, float32 or float64, not {dtype}")
         if unknown := values.keys() - {a.name for a in spec.parameters + spec.settings}:
             raise TypeError(f"{spec.class_name} has no argument {min(unknown)!r}")
 
-        given = {name: value for name, value in values.items() if value is not None}
-        settings = checked_settings(spec, [given.get(a.name, a.default[0]) for a in spec.settings])
+        settings = as_settings(spec, [values.get(a.name, a.default[0]) for a in spec.settings])
         for argument, setting in zip(spec.settings, settings, strict=True):
             setattr(self, argument.name, setting)
 
         # Python numbers, which outlive a meta device and are not rounded by a change of dtype.
-        self._initial: dict[str, Any] = {}
-        self._start_from({**spec.preset(init), **given})
+        self._initial = initial_values(spec, values, init, self.num_groups)
         for argument in spec.parameters:
-            initial = self._initial[argument.name]
-            tensor = torch.tensor(initial, dtype=dtype or torch.float32, device=device)
+            shape = argument.stored_shape(self.num_groups)
+            tensor = torch.empty(shape, dtype=dtype or torch.float32, device=device)
             if learnable and argument.learnable:
                 self.register_parameter(argument.name, nn.Parameter(tensor))
             else:
                 self.register_buffer(argument.name, tensor)
-
-    def _start_from(self, values: Mapping[str, Any]) -> None:
-        """Choose what `reset_parameters` restores."""
-        for argument in self._formula.spec.parameters:
-            self._initial[argument.name] = _as_stored(
-                argument, values[argument.name], self.num_groups
-            )
+        FormulaModule.reset_parameters(self)
 
     def _parameter_values(self) -> list[Tensor]:
         """The current parameters, in the order that `apply` takes."""
@@ -84,7 +74,8 @@ class FormulaModule(nn.Module):
         """Restore the initial values."""
         for name, initial in self._initial.items():
             tensor = stored(self, name)
-            tensor.copy_(torch.tensor(initial, dtype=tensor.dtype, device=tensor.device))
+            values = torch.tensor(initial, dtype=tensor.dtype, device=tensor.device)
+            tensor.copy_(_laid_out_as(tensor, values.reshape(tensor.shape)))
 
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any, **kw: Any) -> None:
         """Also accept shapes that differ only by axes of size 1, as other libraries store them."""
@@ -106,11 +97,12 @@ class Elementwise(FormulaModule):
     """The formula itself as a module, called with its one or two inputs."""
 
     def forward(self, x: Tensor, val: Tensor | None = None) -> Tensor:
-        formula = self._formula
-        inputs = (x,) if val is None else (x, val)
-        if len(inputs) != len(formula.spec.inputs):
-            raise TypeError(f"{formula.spec.name} takes {len(formula.spec.inputs)} input(s)")
-        return apply(formula, inputs, self._parameter_values(), self._setting_values(), self.dim)
+        spec, inputs = self._formula.spec, (x,) if val is None else (x, val)
+        if len(inputs) != len(spec.inputs):
+            raise TypeError(f"{spec.name} takes {'two inputs' if val is None else 'one input'}")
+        parameters = self._parameter_values() if spec.parameters else ()
+        settings = self._setting_values() if spec.settings else ()
+        return apply(self._formula, inputs, parameters, settings, self.dim)
 
 
 class GatedLayer(FormulaModule):
@@ -130,7 +122,10 @@ class GatedLayer(FormulaModule):
         if in_features is not None and out_features is not None and gate is None and val is None:
             self.proj = nn.Linear(in_features, 2 * out_features, bias, device, dtype)
         elif in_features is None and out_features is None and gate is not None and val is not None:
-            self.gate, self.val = gate, val
+            taken = [a.name for a in self._formula.spec.parameters + self._formula.spec.settings]
+            self._branches = [name + "_" * (name in taken) for name in ("gate", "val")]
+            for name, module in zip(self._branches, (gate, val), strict=True):
+                setattr(self, name, module)
         else:
             raise TypeError(
                 f"{type(self).__name__} takes either in_features and out_features, "
@@ -140,7 +135,7 @@ class GatedLayer(FormulaModule):
     def forward(self, x: Tensor) -> Tensor:
         parameters, settings = self._parameter_values(), self._setting_values()
         if self.in_features is None:
-            inputs = (self.gate(x), self.val(x))
+            inputs = [getattr(self, name)(x) for name in self._branches]
         elif self.num_groups == 1 or self.dim == -1:
             return gated_linear(self._formula, x, self.proj, parameters, settings)
         else:
@@ -159,15 +154,10 @@ def formula_of(activation: Any) -> Formula:
     return formula
 
 
-def _as_stored(argument: Argument, value: Any, num_groups: int) -> Any:
-    """An initial value as nested lists in the stored shape, repeated for each group."""
-    try:
-        tensor = torch.as_tensor(value, dtype=torch.float64, device="cpu").detach()
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise TypeError(f"{argument.name} must be numbers or a tensor, not {value!r}") from error
-    groups, allowed = argument.groups_in(tensor.shape), 1 if argument.shared else num_groups
-    if groups not in (1, allowed):
-        cause = "it is shared by all groups" if argument.shared else f"num_groups is {num_groups}"
-        raise ValueError(f"{argument.name} has values for {groups} groups, but {cause}")
-    table = tensor.reshape(groups, argument.size).expand(allowed, argument.size)
-    return table.reshape(argument.stored_shape(num_groups)).tolist()
+def _laid_out_as(tensor: Tensor, values: Tensor) -> Tensor:
+    """`values`, sharded as `tensor` is: FSDP initialises a meta model after sharding it."""
+    if not hasattr(tensor, "device_mesh"):
+        return values
+    from .sharded import sharded_as
+
+    return sharded_as(tensor, values)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
+from ..arguments import channel_shape
 from .call import Call, Tensors
 from .formula import Formula, Parameter
 from .packing import join
@@ -49,10 +50,9 @@ class Operands:
         groups = parameter.numel() // size
         if groups == 1:
             return list(parameter.reshape(size).unbind())
-        channels = x.shape[self.dim]
-        table = parameter.reshape(groups, 1, size).expand(groups, channels // groups, size)
-        trailing = [1] * (x.ndim - self.dim - 1)
-        return [column.reshape(channels, *trailing) for column in table.unbind(2)]
+        width = x.shape[self.dim] // groups
+        table = parameter.reshape(groups, 1, size).expand(groups, width, size)
+        return [column.reshape(channel_shape(x.shape, self.dim)) for column in table.unbind(2)]
 
     def result(self, y: Tensor) -> Tensor:
         """`y` in the output's dtype and shape, and never an input itself."""

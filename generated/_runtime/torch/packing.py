@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 Layout = Literal["gate_first", "gate_last", "interleaved"]
-LAYOUTS = ("gate_first", "gate_last", "interleaved")
 
 
 def split(packed: Tensor, layout: str, dim: int) -> Sequence[Tensor]:

@@ -53,8 +53,7 @@ def drops_custom_derivatives() -> bool:
         return is_transformed()
     transforms = torch._C._functorch.get_interpreter_stack() or ()
     return (
-        _is_tracing()
-        or torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None
+        torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None
         or torch._ops._len_torch_dispatch_stack_pre_dispatch() > 0
         or any(t.key() == torch._C._functorch.TransformType.Functionalize for t in transforms)
     )
@@ -68,7 +67,8 @@ def is_exporting_onnx() -> bool:
 
 
 def direct_apply(function: type[Function]) -> Callable[..., Tensor]:
-    """`function.apply` without its Python preamble, which only `torch.func` needs."""
+    """`function.apply`, without the Python that PyTorch runs before each forward and backward."""
+    function._backward_cls.apply = function.backward  # type: ignore[attr-defined]
     return super(Function, function).apply  # type: ignore[misc]
 
 

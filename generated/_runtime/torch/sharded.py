@@ -4,11 +4,19 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.distributed.device_mesh import DeviceMesh
-from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
+from torch.distributed.tensor import (
+    DTensor,
+    Partial,
+    Placement,
+    Replicate,
+    Shard,
+    distribute_tensor,
+)
 
 from .call import Call, Tensors
 
@@ -35,6 +43,11 @@ def run_sharded(call: Call, tensors: Tensors, run: Callable[[Call, Tensors], Ten
         shape[call.dim] //= 2
     strides = tuple([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
     return DTensor.from_local(y, mesh, placements, shape=torch.Size(shape), stride=strides)
+
+
+def sharded_as(tensor: Any, values: Tensor) -> DTensor:
+    """This rank's part of `values`, which every rank holds whole."""
+    return distribute_tensor(values, tensor.device_mesh, tensor.placements, src_data_rank=None)
 
 
 def _placements(call: Call, x: DTensor) -> tuple[list[Placement], int]:

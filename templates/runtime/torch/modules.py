@@ -121,7 +121,10 @@ class GatedLayer(FormulaModule):
         if in_features is not None and out_features is not None and gate is None and val is None:
             self.proj = nn.Linear(in_features, 2 * out_features, bias, device, dtype)
         elif in_features is None and out_features is None and gate is not None and val is not None:
-            self.gate, self.val = gate, val
+            taken = [a.name for a in self._formula.spec.parameters + self._formula.spec.settings]
+            self._branches = [name + "_" * (name in taken) for name in ("gate", "val")]
+            for name, module in zip(self._branches, (gate, val), strict=True):
+                setattr(self, name, module)
         else:
             raise TypeError(
                 f"{type(self).__name__} takes either in_features and out_features, "
@@ -131,7 +134,7 @@ class GatedLayer(FormulaModule):
     def forward(self, x: Tensor) -> Tensor:
         parameters, settings = self._parameter_values(), self._setting_values()
         if self.in_features is None:
-            inputs = (self.gate(x), self.val(x))
+            inputs = [getattr(self, name)(x) for name in self._branches]
         elif self.num_groups == 1 or self.dim == -1:
             return gated_linear(self._formula, x, self.proj, parameters, settings)
         else:
