@@ -122,10 +122,8 @@ class Point:
             with suppress(Undefined):
                 return [self._read(goal, Wide(0)), *sides]
             return sides
-        if not goal.wrt or 0 not in self._evaluation.signs.values():
+        if len(goal.wrt) != 1 or not self._is_tied():
             return [own]
-        if len(goal.wrt) == 2:  # the contract has no rule for the ties of a second derivative
-            return [own, *(side for s in {*goal.wrt} for side in self._sides(goal, (s,)))]
         sides = self._sides(goal, goal.wrt)
         if len(sides) == 2 and _agree(*sides):
             return [Reading(own.truth if _agree(own, sides[0]) else sides[0].truth, sides[0].scale)]
@@ -133,8 +131,10 @@ class Point:
         return [own] if any(_agree(own, side) for side in sides) else [own, *sides]
 
     def across_kinks(self, goal: Goal, rounding: float, underflow: float) -> Iterator[Reading]:
-        """The readings with each switch that is within rounding of zero going any way."""
-        self.readings(goal)
+        """Every reading, and more with each switch within rounding of zero going any way."""
+        yield from self.readings(goal)
+        if len(goal.wrt) == 2 and self._is_tied():  # the contract has no rule for these ties
+            yield from (side for s in {*goal.wrt} for side in self._sides(goal, (s,)))
         near = [s for s in list(self._evaluation.signs) if self._is_near(s, rounding, underflow)]
         for signs in product((-1, 0, 1), repeat=len(near[:4])) if near else ():
             with suppress(Undefined):
@@ -152,6 +152,9 @@ class Point:
                 self._add_bits()
             except Imprecise:
                 return self._evaluation(term)
+
+    def _is_tied(self) -> bool:
+        return 0 in self._evaluation.signs.values()
 
     def _is_near(self, switch: Term, rounding: float, underflow: float) -> bool:
         scale = self._graph.rounding_scale(switch)

@@ -59,7 +59,7 @@ class Reference:
             return []
         point, goal, form = self._point(index), self._goals[wrt], self._form
         try:
-            return [*point.readings(goal), *point.across_kinks(goal, form.relative, form.underflow)]
+            return list(point.across_kinks(goal, form.relative, form.underflow))
         except Imprecise:
             return []
 
@@ -72,7 +72,9 @@ class Reference:
 
     def _fill(self, chunk: slice) -> None:
         columns = {symbol: values[chunk] for symbol, values in self._points.items()}
-        screen = Screen(self._graph, {s: v[:1] if (v == v[0]).all() else v for s, v in columns.items()})
+        screen = Screen(
+            self._graph, {s: v[:1] if (v == v[0]).all() else v for s, v in columns.items()}
+        )
         angle = np.zeros(chunk.stop - chunk.start, Wide)
         for term in self._graph.angles:
             angle = np.fmax(angle, screen(term).size)
@@ -84,9 +86,13 @@ class Reference:
             has_scale = (scale.radius <= room / 16) & np.isfinite(room)
             is_settled = has_scale & (ball.radius <= self._relative * room / _MARGIN)
             # A derivative may double the angle, and the contract ends where that overflows.
-            truth.value[chunk] = np.where(is_wild & (4 * angle > self._form.widest), np.nan, ball.mid)
+            truth.value[chunk] = np.where(
+                is_wild & (4 * angle > self._form.widest), np.nan, ball.mid
+            )
             truth.scale[chunk] = np.where(has_scale | is_wild, scale.mid, np.nan)
-            truth.slack[chunk] = np.where(is_wild, 2 * ball.radius + self._relative * scale.radius, 0)
+            truth.slack[chunk] = np.where(
+                is_wild, 2 * ball.radius + self._relative * scale.radius, 0
+            )
             for index in np.flatnonzero(~(is_settled | is_wild)).tolist():
                 doubts.setdefault(chunk.start + index, []).append(goal)
         for index, goals in doubts.items():

@@ -78,6 +78,8 @@ class Sweeps:
             line = self._line(form, count, number, reach)
             inputs, floor = self._points(line, form, number)
             inside = ((self.low < inputs) & (inputs < self.high) & (abs(inputs) <= reach)).all(0)
+            # Each point once. Comparing bits keeps both zeros.
+            inside[np.delete(np.arange(len(floor)), _firsts(inputs.view(np.int64)))] = False
             values = form.computed_in.rounded(list(case.values.values())).tolist()
             rounded = Case(case.label, dict(zip(case.values, values, strict=True)))
             sweeps += [Sweep(rounded, inputs[:, inside], floor[inside])] * bool(inside.any())
@@ -128,24 +130,30 @@ class Sweeps:
     def _held(self) -> list[float]:
         inside = [value for value in _HELD if self.low < value < self.high]
         middle = (self.low + self.high) / 2
-        return inside or [np.clip(middle, self.low + 1, self.high - 1) if np.isinf(middle) else middle]
+        return inside or [
+            np.clip(middle, self.low + 1, self.high - 1) if np.isinf(middle) else middle
+        ]
 
     @cached_property
     def _breakpoints(self) -> list[list[tuple[Array, Array]]]:
-        """For each case and input: where a switch or a hazard is zero, and the other input there."""
+        """For each case and input: the zeros of switches and hazards, and the other input there."""
         inputs = self._activation.inputs
         held = self._held[: 2 * len(inputs) - 1]
         lines = [(number, value) for number in range(len(self._cases)) for value in held]
         numbers, others = np.array(lines).T
-        fixed = {s: np.array([self._cases[n].values[s] for n, _ in lines]) for s in self._cases[0].values}
+        fixed = {
+            s: np.array([self._cases[n].values[s] for n, _ in lines]) for s in self._cases[0].values
+        }
         ends = [end for end in map(float, self._activation.domain) if np.isfinite(end)]
         found: list[list[tuple[Array, Array]]] = [[] for _ in self._cases]
         for x in inputs:
-            line, roots = _zeros(self._graph, x, fixed | dict.fromkeys(inputs, others))
+            line, roots = _zeros(self._graph, x, {**fixed, **dict.fromkeys(inputs, others)})
             for number, own in enumerate(found):
                 mine = numbers[line] == number
                 pairs = [*zip(roots[mine], others[line[mine]], strict=True)]
-                nearest = sorted({*pairs, *((end, held[0]) for end in ends)}, key=lambda p: abs(p[0]))
+                nearest = sorted(
+                    {*pairs, *((end, held[0]) for end in ends)}, key=lambda p: abs(p[0])
+                )
                 positions, beside = np.array(nearest[:64]).reshape(-1, 2).T
                 own.append((positions, beside))
         return found
@@ -173,6 +181,10 @@ def _zeros(graph: Graph, x: Symbol, lines: Mapping[Symbol, Array]) -> tuple[Arra
         cell = np.maximum(np.argmax(fine != fine[:, :1], axis=1), 1)
         low, high = grid[rows, cell - 1], grid[rows, cell]
     return line, np.where(straddles_zero & (abs(high) < 1e-24), 0, high)
+
+
+def _firsts(points: Array) -> Array:
+    return np.unique(points, return_index=True, axis=1)[1]
 
 
 def _spread(count: int, seed: int, base: int = 5) -> Array:
