@@ -12,7 +12,7 @@ BACKEND = Backend(
         **functions("primitives", "exp"),
         "atan": "mx.arctan({0})",
         "pow": "mx.power({0}, {1})",
-        "where": "mx.where({0}, {1}, {2})",
+        "where": "primitives.where({0}, {1}, {2})",
         "full": "mx.array({1}, {0}.dtype)",
         "detach": "mx.stop_gradient({0})",
     },
