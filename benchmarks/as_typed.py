@@ -39,6 +39,8 @@ def as_typed(formula, values, ops):
         if fold := {**_FOLDED, sp.Max: ops.maximum, sp.Min: ops.minimum}.get(node.func):
             return reduce(fold, operands)
         name = node.func.__name__.lower()
-        return ops.logaddexp(*operands, 0.0) if name == "softplus" else getattr(ops, name)(*operands)
+        return (
+            ops.logaddexp(*operands, 0.0) if name == "softplus" else getattr(ops, name)(*operands)
+        )
 
     return of(formula)

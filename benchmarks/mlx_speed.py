@@ -28,7 +28,9 @@ def contenders(activation):
     def typed(*arrays):
         values = activation.values() | dict(zip(activation.inputs, arrays, strict=False))
         for a, array in zip(declared, arrays[count:], strict=True):
-            values |= {symbol: array[k] if a.vector else array for k, symbol in enumerate(a.symbols)}
+            values |= {
+                symbol: array[k] if a.vector else array for k, symbol in enumerate(a.symbols)
+            }
         return as_typed(activation.formula, values, mx)
 
     parameters = [mx.array(a.default if a.vector else a.default[0]) for a in declared]

@@ -1,19 +1,11 @@
 """Inside `mx.compile(shapeless=True)`, which refuses custom functions and slices."""
 
-import io
 from itertools import chain
 
 import mlx.core as mx
 
 from ..chain_rule import Maths
 from .autodiff import shaped_as, widened
-
-
-def is_tracing() -> bool:
-    """MLX has no query for this, but only then does it broadcast operands of one shape."""
-    graph = io.StringIO()
-    mx.export_to_dot(graph, mx.array(0.0) + mx.array(1.0))
-    return "Broadcast" in graph.getvalue()
 
 
 def value(maths: Maths, *arguments: mx.array) -> mx.array:
