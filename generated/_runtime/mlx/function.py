@@ -9,7 +9,7 @@ import mlx.core as mx
 from ..arguments import channel_shape, checked_settings, packed_slices
 from ..chain_rule import Maths, differentiable
 from ..spec import Argument
-from . import autodiff, shapeless
+from . import autodiff, shapeless, tracing
 
 # MLX keeps a trace for each shape that it has seen, for ever, and searches them one by one.
 _MOST_SHAPES = 256
@@ -35,9 +35,9 @@ class Function:
             if not isinstance(x, mx.array):
                 raise TypeError(f"{self.spec.name} takes MLX arrays, not {type(x).__name__}")
         compiled = self._compiled.get((axis, layout)) or self._compile(axis, layout)
-        return (
-            compiled(*inputs, *self._as_arrays(options, inputs)) if options else compiled(*inputs)
-        )
+        if options:
+            return compiled(tracing.PROBE, *inputs, *self._as_arrays(options, inputs))
+        return compiled(tracing.PROBE, *inputs)
 
     def _as_arrays(self, options: Sequence[Any], inputs: Sequence[mx.array]) -> list[Any]:
         """A default becomes None, and is compiled in. Other numbers would each need a kernel."""
@@ -56,7 +56,7 @@ class Function:
         return arrays
 
     def _compile(self, axis: int, layout: str | None) -> Callable[..., mx.array]:
-        def traced(*arguments: Any) -> mx.array:
+        def traced(probe: mx.array, *arguments: Any) -> mx.array:
             self._shapes.add(arguments[0].shape)
             if len(self._shapes) > _MOST_SHAPES:
                 self._shapes, self._compiled = set(), {}
@@ -65,12 +65,22 @@ class Function:
                 gate, val = packed_slices(self.spec.name, x.shape, axis, layout)
                 arguments = x[gate], x[val], *options
             count = len(self.spec.inputs)
-            return self._applied(arguments[:count], arguments[count:], axis)
+            laid_out = self._laid_out(arguments[:count], arguments[count:], axis)
+            if tracing.is_placeholder(probe):
+                # MLX traces only a call that no transformation is watching.
+                value = self.maths.value(*autodiff.widened(laid_out))
+                return autodiff.shaped_as(value, laid_out[:count])
+            if tracing.is_shapeless():
+                return shapeless.value(self.maths, *laid_out)
+            return self._differentiable(*laid_out)[0]
 
         compiled = self._compiled[axis, layout] = mx.compile(traced)
         return compiled
 
-    def _applied(self, inputs: Sequence[mx.array], options: Sequence[Any], axis: int) -> mx.array:
+    def _laid_out(
+        self, inputs: Sequence[mx.array], options: Sequence[Any], axis: int
+    ) -> list[mx.array]:
+        """The arguments of the generated routines, checked, and ready to broadcast."""
         spec = self.spec
         for x in inputs:
             if not mx.issubdtype(x.dtype, mx.floating):
@@ -88,10 +98,7 @@ class Function:
                 arguments += [mx.array(number, working) for number in argument.default]
             else:
                 arguments += _coefficients(argument, value, working, groups, shape, axis)
-
-        if shapeless.is_tracing():
-            return shapeless.value(self.maths, *arguments)
-        return self._differentiable(*arguments)[0]
+        return arguments
 
 
 def _coefficients(

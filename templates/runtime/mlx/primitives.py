@@ -1,26 +1,48 @@
-"""Operations whose built-in forms have too little range, or are slow on CPU."""
+"""MLX's operations, arranged so that the C++ compiler behind its CPU kernels can vectorise."""
 
 import math
+from collections.abc import Callable
 
 import mlx.core as mx
 
 _WORTH_VECTORISING = 4096
 
 
+def _ending_a_kernel(function: Callable[..., mx.array]) -> Callable[..., mx.array]:
+    """A call to the maths library keeps a whole loop scalar, so nothing is fused after it.
+
+    On any device, this also computes a function of one parameter once and not for each element.
+    """
+
+    def call(*operands: mx.array | float) -> mx.array:
+        result = function(*operands)
+        if result.size == 1 or mx.default_device() == mx.cpu:
+            return mx.contiguous(result, allow_col_major=True)
+        return result
+
+    return call
+
+
+sqrt, power = map(_ending_a_kernel, (mx.sqrt, mx.power))
+log, log1p, expm1 = map(_ending_a_kernel, (mx.log, mx.log1p, mx.expm1))
+tanh, sinh, cosh = map(_ending_a_kernel, (mx.tanh, mx.sinh, mx.cosh))
+sin, cos, atan = map(_ending_a_kernel, (mx.sin, mx.cos, mx.arctan))
+
+
+@_ending_a_kernel
 def exp(x: mx.array) -> mx.array:
     """On CPU, `mx.exp` in float32 overflows from 88, and is slower than a power."""
     return mx.exp(x) if x.dtype == mx.float64 else mx.power(math.e, x)
 
 
 def where(condition: mx.array, then: mx.array | float, otherwise: mx.array | float) -> mx.array:
-    """`mx.where`, in a form that the C++ compiler behind MLX's CPU kernels vectorises.
+    """GCC moves each side's arithmetic into a branch, which random signs mispredict half the time.
 
-    GCC moves the arithmetic of each side into a branch, which is then mispredicted for every other
-    element. It cannot if the condition needs both sides, here through a test that is never true.
+    It cannot if the condition needs both sides, here through a test that is never true.
     """
     if condition.size >= _WORTH_VECTORISING and mx.default_device() == mx.cpu:
         sides = [side for side in (then, otherwise) if isinstance(side, mx.array)]
         never = sum(sides[1:], sides[0]) > math.inf
         # A condition that several kernels share is stored, and GCC does not vectorise stored bools.
-        condition = mx.not_equal(condition.astype(mx.float32), never)
+        condition = mx.not_equal(condition.astype(mx.int32), never)
     return mx.where(condition, then, otherwise)
