@@ -25,7 +25,7 @@ def erfc(x):
         poly_2 = 0.8298021217903715 + poly * (1.162609511780533 + poly * poly_2)
         g = 0.4456961530183017 + poly * poly_2
         tail = primitives.exp(-(x * x)) * t * g
-        return mx.where(x < 0.0, 2.0 - tail, tail)
+        return primitives.where(x < 0.0, 2.0 - tail, tail)
     else:
         t = 3.0 * (1.0 / (3.0 + mx.abs(x)))
         poly = t - 0.625
@@ -34,7 +34,7 @@ def erfc(x):
         poly_2 = 0.8298021 + poly * (1.1626097 + poly * (1.1891892 + poly * poly_2))
         g = 0.44569615 + poly * poly_2
         tail = primitives.exp(-(x * x)) * t * g
-        return mx.where(x < 0.0, 2.0 - tail, tail)
+        return primitives.where(x < 0.0, 2.0 - tail, tail)
 
 
 def erfc_traceable(x):
@@ -42,8 +42,8 @@ def erfc_traceable(x):
     if x.dtype == mx.float64:
         x_negative = x < 0.0
         frozen_x = mx.stop_gradient(x)
-        live_x = mx.where(x_negative, x, frozen_x)
-        term = 3.0 * (1.0 / (3.0 + mx.where(x_negative, -live_x, live_x)))
+        live_x = primitives.where(x_negative, x, frozen_x)
+        term = 3.0 * (1.0 / (3.0 + primitives.where(x_negative, -live_x, live_x)))
         poly = term - 0.625
         poly_2 = poly * (-0.0015684395856365408 + poly * -0.0021530273705283884)
         poly_2 = 0.001393624353008443 + poly * (0.0044637638385698584 + poly_2)
@@ -58,8 +58,9 @@ def erfc_traceable(x):
         poly_2 = 1.1891859733435186 + poly * (0.8008257342719032 + poly * poly_2)
         poly_2 = 0.8298021217903715 + poly * (1.162609511780533 + poly * poly_2)
         term_2 = primitives.exp(-(live_x * live_x)) * term
-        live_x_2 = mx.where(x_negative, frozen_x, x)
-        term_3 = 3.0 * (1.0 / (3.0 + mx.where(x_negative, -live_x_2, live_x_2)))
+        live_x_2 = primitives.where(x_negative, frozen_x, x)
+        inv_den = 1.0 / (3.0 + primitives.where(x_negative, -live_x_2, live_x_2))
+        term_3 = 3.0 * inv_den
         poly_3 = term_3 - 0.625
         poly_4 = poly_3 * (-0.0015684395856365408 + poly_3 * -0.0021530273705283884)
         poly_4 = 0.001393624353008443 + poly_3 * (0.0044637638385698584 + poly_4)
@@ -77,19 +78,20 @@ def erfc_traceable(x):
         poly_4 = 0.4456961530183017 + poly_3 * (0.8298021217903715 + poly_3 * poly_4)
         term_4 = primitives.exp(-(live_x_2 * live_x_2)) * term_3 * poly_4
         poly_5 = 2.0 - term_2 * (0.4456961530183017 + poly * poly_2)
-        return mx.where(x_negative, poly_5, term_4)
+        return primitives.where(x_negative, poly_5, term_4)
     else:
         x_negative = x < 0.0
         frozen_x = mx.stop_gradient(x)
-        live_x = mx.where(x_negative, x, frozen_x)
-        term = 3.0 * (1.0 / (3.0 + mx.where(x_negative, -live_x, live_x)))
+        live_x = primitives.where(x_negative, x, frozen_x)
+        term = 3.0 * (1.0 / (3.0 + primitives.where(x_negative, -live_x, live_x)))
         poly = term - 0.625
         poly_2 = poly * (-0.14141984 + poly * (0.021428281 + poly * 0.05559761))
         poly_2 = 0.80081695 + poly * (0.22073834 + poly * (-0.15014273 + poly_2))
         poly_2 = 0.8298021 + poly * (1.1626097 + poly * (1.1891892 + poly * poly_2))
         term_2 = primitives.exp(-(live_x * live_x)) * term
-        live_x_2 = mx.where(x_negative, frozen_x, x)
-        term_3 = 3.0 * (1.0 / (3.0 + mx.where(x_negative, -live_x_2, live_x_2)))
+        live_x_2 = primitives.where(x_negative, frozen_x, x)
+        inv_den = 1.0 / (3.0 + primitives.where(x_negative, -live_x_2, live_x_2))
+        term_3 = 3.0 * inv_den
         poly_3 = term_3 - 0.625
         poly_4 = -0.14141984 + poly_3 * (0.021428281 + poly_3 * 0.05559761)
         poly_4 = poly_3 * (0.22073834 + poly_3 * (-0.15014273 + poly_3 * poly_4))
@@ -97,7 +99,7 @@ def erfc_traceable(x):
         poly_4 = 0.44569615 + poly_3 * (0.8298021 + poly_3 * poly_4)
         term_4 = primitives.exp(-(live_x_2 * live_x_2)) * term_3 * poly_4
         poly_5 = 2.0 - term_2 * (0.44569615 + poly * poly_2)
-        return mx.where(x_negative, poly_5, term_4)
+        return primitives.where(x_negative, poly_5, term_4)
 
 
 def expm1(x):
@@ -109,12 +111,12 @@ def expm1(x):
         poly = x * (0.00833333333307511 + x * (0.001388888888856926 + poly))
         poly = 0.5 + x * (0.1666666666666722 + x * (0.041666666666667664 + poly))
         near = x * (1.0 + x * poly)
-        return mx.where(mx.abs(x) < 0.5, near, primitives.exp(x) - 1.0)
+        return primitives.where(mx.abs(x) < 0.5, near, primitives.exp(x) - 1.0)
     else:
         poly = x * (0.008333117 + x * (0.0013997784 + x * 0.00019979497))
         poly = 1.0 + x * (0.50000006 + x * (0.16666667 + x * (0.041665304 + poly)))
         near = x * poly
-        return mx.where(mx.abs(x) < 0.5, near, primitives.exp(x) - 1.0)
+        return primitives.where(mx.abs(x) < 0.5, near, primitives.exp(x) - 1.0)
 
 
 def log1p(x):
@@ -127,10 +129,10 @@ def log1p(x):
         poly = s2 * (0.22222190489856594 + s2 * (0.18182869484380634 + poly))
         poly = s2 * (0.3999999999520132 + s2 * (0.285714291196586 + poly))
         near = s * (2.0 + s2 * (0.6666666666668293 + poly))
-        return mx.where(mx.abs(x) < 0.5, near, mx.log(1.0 + x))
+        return primitives.where(mx.abs(x) < 0.5, near, primitives.log(1.0 + x))
     else:
         s = x / (2.0 + x)
         s2 = s * s
         poly = 0.66666317 + s2 * (0.40024853 + s2 * (0.27961418 + s2 * 0.28174657))
         near = s * (2.0 + s2 * poly)
-        return mx.where(mx.abs(x) < 0.5, near, mx.log(1.0 + x))
+        return primitives.where(mx.abs(x) < 0.5, near, primitives.log(1.0 + x))

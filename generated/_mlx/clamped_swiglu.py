@@ -15,14 +15,15 @@ def value(gate, val):
     # gate < 7
     decay = primitives.exp(-1.702 * mx.abs(gate))
     inv_den = 1.0 / (1.0 + decay)
-    chosen = mx.where(val > -7.0, val, -7.0)
-    poly = mx.where(chosen < 7.0, chosen, 7.0) + 1.0
-    y_left = mx.where(gate < 0.0, decay * inv_den, inv_den) * gate * poly
+    chosen = primitives.where(val > -7.0, val, -7.0)
+    poly = primitives.where(chosen < 7.0, chosen, 7.0) + 1.0
+    y_left = primitives.where(gate < 0.0, decay * inv_den, inv_den) * gate * poly
 
     # gate >= 7
     y_right = 6.999953128303317 * poly
-    chosen_2 = mx.where(gate != gate, gate, mx.where(gate < 7.0, y_left, y_right))
-    return mx.where(val != val, val, chosen_2)
+    chosen_2 = primitives.where(gate < 7.0, y_left, y_right)
+    chosen_3 = primitives.where(gate != gate, gate, chosen_2)
+    return primitives.where(val != val, val, chosen_3)
 
 
 def slopes(gate, val):
@@ -31,14 +32,14 @@ def slopes(gate, val):
     decay = primitives.exp(-1.702 * mx.abs(gate))
     inv_den = 1.0 / (1.0 + decay)
     term = decay * inv_den
-    chosen = mx.where(gate < 0.0, term, inv_den)
+    chosen = primitives.where(gate < 0.0, term, inv_den)
     val_above_minus_7 = val > -7.0
-    chosen_2 = mx.where(val_above_minus_7, val, -7.0)
+    chosen_2 = primitives.where(val_above_minus_7, val, -7.0)
     chosen_2_below_7 = chosen_2 < 7.0
-    poly = mx.where(chosen_2_below_7, chosen_2, 7.0) + 1.0
+    poly = primitives.where(chosen_2_below_7, chosen_2, 7.0) + 1.0
     dy_dgate_left = (chosen + 1.702 * (term * inv_den) * gate) * poly
-    chosen_3 = mx.where(val_above_minus_7, mx.array(1.0, val.dtype), 0.0)
-    chosen_4 = mx.where(chosen_2_below_7, chosen_3, 0.0)
+    chosen_3 = primitives.where(val_above_minus_7, mx.array(1.0, val.dtype), 0.0)
+    chosen_4 = primitives.where(chosen_2_below_7, chosen_3, 0.0)
     dy_dval_left = chosen * gate * chosen_4
 
     # gate >= 7
@@ -46,10 +47,12 @@ def slopes(gate, val):
     val_is_nan = val != val
     gate_is_nan = gate != gate
     gate_below_7 = gate < 7.0
-    chosen_5 = mx.where(gate_below_7, dy_dgate_left, 0.0)
-    dy_dgate = mx.where(val_is_nan, val, mx.where(gate_is_nan, gate, chosen_5))
-    chosen_6 = mx.where(gate_below_7, dy_dval_left, dy_dval_right)
-    dy_dval = mx.where(val_is_nan, val, mx.where(gate_is_nan, gate, chosen_6))
+    chosen_5 = primitives.where(gate_below_7, dy_dgate_left, 0.0)
+    chosen_6 = primitives.where(gate_is_nan, gate, chosen_5)
+    dy_dgate = primitives.where(val_is_nan, val, chosen_6)
+    chosen_7 = primitives.where(gate_below_7, dy_dval_left, dy_dval_right)
+    chosen_8 = primitives.where(gate_is_nan, gate, chosen_7)
+    dy_dval = primitives.where(val_is_nan, val, chosen_8)
     return (dy_dgate, dy_dval)
 
 
@@ -61,16 +64,16 @@ def curvatures(gate, val):
     term = decay * inv_den
     term_2 = term * inv_den
     val_above_minus_7 = val > -7.0
-    chosen = mx.where(val_above_minus_7, val, -7.0)
+    chosen = primitives.where(val_above_minus_7, val, -7.0)
     chosen_below_7 = chosen < 7.0
-    term_3 = term_2 * (3.404 - 2.896804 * mx.tanh(0.851 * gate) * gate)
-    d2y_dgate2_left = term_3 * (mx.where(chosen_below_7, chosen, 7.0) + 1.0)
-    chosen_2 = mx.where(val_above_minus_7, mx.array(1.0, val.dtype), 0.0)
-    poly = mx.where(gate < 0.0, term, inv_den) + 1.702 * term_2 * gate
-    d2y_dgate_dval_left = poly * mx.where(chosen_below_7, chosen_2, 0.0)
+    term_3 = term_2 * (3.404 - 2.896804 * primitives.tanh(0.851 * gate) * gate)
+    d2y_dgate2_left = term_3 * (primitives.where(chosen_below_7, chosen, 7.0) + 1.0)
+    chosen_2 = primitives.where(val_above_minus_7, mx.array(1.0, val.dtype), 0.0)
+    poly = primitives.where(gate < 0.0, term, inv_den) + 1.702 * term_2 * gate
+    d2y_dgate_dval_left = poly * primitives.where(chosen_below_7, chosen_2, 0.0)
     gate_below_7 = gate < 7.0
-    d2y_dgate2 = mx.where(gate_below_7, d2y_dgate2_left, 0.0)
-    d2y_dgate_dval = mx.where(gate_below_7, d2y_dgate_dval_left, 0.0)
+    d2y_dgate2 = primitives.where(gate_below_7, d2y_dgate2_left, 0.0)
+    d2y_dgate_dval = primitives.where(gate_below_7, d2y_dgate_dval_left, 0.0)
     return (d2y_dgate2, d2y_dgate_dval)
 
 
@@ -79,33 +82,35 @@ def traceable(gate, val):
     val_is_nan = val != val
     gate_is_nan = gate != gate
     frozen_gate = mx.stop_gradient(gate)
-    live_gate = mx.where(val_is_nan, frozen_gate, gate)
+    live_gate = primitives.where(val_is_nan, frozen_gate, gate)
     gate_below_7 = gate < 7.0
     gate_negative = gate < 0.0
-    live_gate_2 = mx.where(gate_is_nan, frozen_gate, live_gate)
-    live_gate_3 = mx.where(gate_below_7, live_gate_2, frozen_gate)
-    live_gate_4 = mx.where(gate_negative, live_gate_3, frozen_gate)
-    arg = -1.702 * mx.where(gate_negative, -live_gate_4, live_gate_4)
+    live_gate_2 = primitives.where(gate_is_nan, frozen_gate, live_gate)
+    live_gate_3 = primitives.where(gate_below_7, live_gate_2, frozen_gate)
+    live_gate_4 = primitives.where(gate_negative, live_gate_3, frozen_gate)
+    arg = -1.702 * primitives.where(gate_negative, -live_gate_4, live_gate_4)
     exp_arg = primitives.exp(arg)
-    live_gate_5 = mx.where(gate_negative, frozen_gate, live_gate_3)
-    arg_2 = -1.702 * mx.where(gate_negative, -live_gate_5, live_gate_5)
+    live_gate_5 = primitives.where(gate_negative, frozen_gate, live_gate_3)
+    arg_2 = -1.702 * primitives.where(gate_negative, -live_gate_5, live_gate_5)
     inv_den = 1.0 / (1.0 + primitives.exp(arg_2))
-    chosen = mx.where(gate_negative, exp_arg * (1.0 / (1.0 + exp_arg)), inv_den)
+    term = exp_arg * (1.0 / (1.0 + exp_arg))
     val_above_minus_7 = val > -7.0
-    mask = mx.where(val_above_minus_7, val, -7.0) < 7.0
+    mask = primitives.where(val_above_minus_7, val, -7.0) < 7.0
     frozen_val = mx.stop_gradient(val)
-    live_val = mx.where(val_is_nan, frozen_val, val)
-    live_val_2 = mx.where(gate_is_nan, frozen_val, live_val)
-    live_val_3 = mx.where(gate_below_7, live_val_2, frozen_val)
-    live_val_4 = mx.where(mask, live_val_3, frozen_val)
-    chosen_2 = mx.where(mask, mx.where(val_above_minus_7, live_val_4, -7.0), 7.0)
-    live_val_5 = mx.where(gate_below_7, frozen_val, live_val_2)
-    live_val_6 = mx.where(mask, live_val_5, frozen_val)
-    chosen_3 = mx.where(mask, mx.where(val_above_minus_7, live_val_6, -7.0), 7.0)
-    term = chosen * live_gate_3 * (chosen_2 + 1.0)
-    chosen_4 = mx.where(gate_below_7, term, 6.999953128303317 * (chosen_3 + 1.0))
-    chosen_5 = mx.where(gate_is_nan, live_gate, chosen_4)
-    return mx.where(val_is_nan, val, chosen_5)
+    live_val = primitives.where(val_is_nan, frozen_val, val)
+    live_val_2 = primitives.where(gate_is_nan, frozen_val, live_val)
+    live_val_3 = primitives.where(gate_below_7, live_val_2, frozen_val)
+    live_val_4 = primitives.where(mask, live_val_3, frozen_val)
+    chosen = primitives.where(val_above_minus_7, live_val_4, -7.0)
+    term_2 = primitives.where(gate_negative, term, inv_den) * live_gate_3
+    live_val_5 = primitives.where(gate_below_7, frozen_val, live_val_2)
+    live_val_6 = primitives.where(mask, live_val_5, frozen_val)
+    chosen_2 = primitives.where(val_above_minus_7, live_val_6, -7.0)
+    term_3 = 6.999953128303317 * (primitives.where(mask, chosen_2, 7.0) + 1.0)
+    term_4 = term_2 * (primitives.where(mask, chosen, 7.0) + 1.0)
+    chosen_3 = primitives.where(gate_below_7, term_4, term_3)
+    chosen_4 = primitives.where(gate_is_nan, live_gate, chosen_3)
+    return primitives.where(val_is_nan, val, chosen_4)
 
 
 _FUNCTION = _Function(

@@ -4,6 +4,7 @@
 import mlx.core as mx
 
 from .._runtime.chain_rule import Maths as _Maths
+from .._runtime.mlx import primitives
 from .._runtime.mlx.function import Function as _Function
 from .._runtime.mlx.modules import Activation as _Activation
 from .._specs import SPECS as _SPECS
@@ -13,21 +14,23 @@ def value(x):
     """The activation."""
     # -3 < x < 3
     y_middle = 0.16666666666666666 * x * (x + 3.0)
-    return mx.where(x <= -3.0, 0.0, mx.where(x < 3.0, y_middle, x))
+    chosen = primitives.where(x < 3.0, y_middle, x)
+    return primitives.where(x <= -3.0, 0.0, chosen)
 
 
 def slopes(x):
     """The first derivatives."""
     # -3 < x < 3
     dy_dx_middle = 0.3333333333333333 * x + 0.5
-    chosen = mx.where(x <= -3.0, 0.0, mx.where(x < 3.0, dy_dx_middle, 1.0))
-    return (mx.where(x != x, x, chosen),)
+    sign = primitives.where(x < 3.0, dy_dx_middle, 1.0)
+    return (primitives.where(x != x, x, primitives.where(x <= -3.0, 0.0, sign)),)
 
 
 def curvatures(x):
     """The second derivatives that are not zero."""
-    chosen = mx.where(x < 3.0, mx.array(0.3333333333333333, x.dtype), 0.0)
-    return (mx.where(x <= -3.0, 0.0, chosen),)
+    fixed = mx.array(0.3333333333333333, x.dtype)
+    chosen = primitives.where(x < 3.0, fixed, 0.0)
+    return (primitives.where(x <= -3.0, 0.0, chosen),)
 
 
 def traceable(x):
@@ -35,10 +38,11 @@ def traceable(x):
     x_at_most_minus_3 = x <= -3.0
     x_below_3 = x < 3.0
     frozen_x = mx.stop_gradient(x)
-    live_x = mx.where(x_at_most_minus_3, frozen_x, x)
-    live_x_2 = mx.where(x_below_3, live_x, frozen_x)
+    live_x = primitives.where(x_at_most_minus_3, frozen_x, x)
+    live_x_2 = primitives.where(x_below_3, live_x, frozen_x)
     term = 0.16666666666666666 * live_x_2 * (live_x_2 + 3.0)
-    return mx.where(x_at_most_minus_3, 0.0, mx.where(x_below_3, term, live_x))
+    chosen = primitives.where(x_below_3, term, live_x)
+    return primitives.where(x_at_most_minus_3, 0.0, chosen)
 
 
 _FUNCTION = _Function(

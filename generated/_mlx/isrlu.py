@@ -4,6 +4,7 @@
 import mlx.core as mx
 
 from .._runtime.chain_rule import Maths as _Maths
+from .._runtime.mlx import primitives
 from .._runtime.mlx.function import Function as _Function
 from .._runtime.mlx.modules import Activation as _Activation
 from .._specs import SPECS as _SPECS
@@ -14,17 +15,19 @@ def value(x, alpha):
     # x < 0: dominant term
     poly = alpha * x * x + 1.0
     inv_x = 1.0 / x
-    negated = -(1.0 / mx.sqrt(alpha + inv_x * inv_x))
-    y_left = mx.where(poly < 2.0, 1.0 / mx.sqrt(poly) * x, negated)
-    return mx.where(x < 0.0, y_left, x)
+    negated = -(1.0 / primitives.sqrt(alpha + inv_x * inv_x))
+    term = 1.0 / primitives.sqrt(poly) * x
+    y_left = primitives.where(poly < 2.0, term, negated)
+    return primitives.where(x < 0.0, y_left, x)
 
 
 def slopes(x, alpha):
     """The first derivatives."""
     # x < 0: common denominator
-    inv_den = 1.0 / mx.sqrt(alpha * x * x + 1.0)
+    inv_den = 1.0 / primitives.sqrt(alpha * x * x + 1.0)
     dy_dx_left = inv_den * inv_den * inv_den
-    return (mx.where(x != x, x, mx.where(x < 0.0, dy_dx_left, 1.0)),)
+    sign = primitives.where(x < 0.0, dy_dx_left, 1.0)
+    return (primitives.where(x != x, x, sign),)
 
 
 def curvatures(x, alpha):
@@ -33,9 +36,9 @@ def curvatures(x, alpha):
     coef = 3.0 * alpha
 
     # x < 0: common denominator
-    inv_den = 1.0 / mx.sqrt(alpha * x * x + 1.0)
+    inv_den = 1.0 / primitives.sqrt(alpha * x * x + 1.0)
     d2y_dx2_left = -(coef * (inv_den * x * inv_den * inv_den * inv_den * inv_den))
-    return (mx.where(x < 0.0, d2y_dx2_left, 0.0),)
+    return (primitives.where(x < 0.0, d2y_dx2_left, 0.0),)
 
 
 def traceable(x, alpha):
@@ -44,16 +47,16 @@ def traceable(x, alpha):
     frozen_alpha = mx.stop_gradient(alpha)
     x_negative = x < 0.0
     mask = alpha * x * x + 1.0 < 2.0
-    live_alpha = mx.where(x_negative, alpha, frozen_alpha)
+    live_alpha = primitives.where(x_negative, alpha, frozen_alpha)
     frozen_x = mx.stop_gradient(x)
-    live_x = mx.where(x_negative, x, frozen_x)
-    live_x_2 = mx.where(mask, live_x, frozen_x)
-    poly = mx.where(mask, live_alpha, frozen_alpha) * live_x_2 * live_x_2 + 1.0
-    inv_den = 1.0 / mx.where(mask, frozen_x, live_x)
-    poly_2 = mx.where(mask, frozen_alpha, live_alpha) + inv_den * inv_den
-    term = 1.0 / mx.sqrt(poly) * live_x_2
-    chosen = mx.where(mask, term, -(1.0 / mx.sqrt(poly_2)))
-    return mx.where(x_negative, chosen, x)
+    live_x = primitives.where(x_negative, x, frozen_x)
+    live_x_2 = primitives.where(mask, live_x, frozen_x)
+    term = primitives.where(mask, live_alpha, frozen_alpha) * live_x_2
+    inv_den = 1.0 / primitives.where(mask, frozen_x, live_x)
+    poly = primitives.where(mask, frozen_alpha, live_alpha) + inv_den * inv_den
+    term_2 = 1.0 / primitives.sqrt(term * live_x_2 + 1.0) * live_x_2
+    chosen = primitives.where(mask, term_2, -(1.0 / primitives.sqrt(poly)))
+    return primitives.where(x_negative, chosen, x)
 
 
 _FUNCTION = _Function(

@@ -4,6 +4,7 @@
 import mlx.core as mx
 
 from .._runtime.chain_rule import Maths as _Maths
+from .._runtime.mlx import primitives
 from .._runtime.mlx.function import Function as _Function
 from .._runtime.mlx.modules import Activation as _Activation
 from .._specs import SPECS as _SPECS
@@ -27,7 +28,7 @@ def value(
     poly_2 = x * (weight_numerator_2 + x * (weight_numerator_3 + poly_2))
     poly_2 = weight_numerator_0 + x * (weight_numerator_1 + poly_2)
     term = 1.0 / (mx.abs(weight_denominator_0 * x) + 1.0 + poly) * poly_2
-    y = mx.where(abs_x == float("inf"), x, term)
+    y = primitives.where(abs_x == float("inf"), x, term)
     return y
 
 
@@ -50,11 +51,11 @@ def slopes(
     coef_7 = 2.0 * size_3
     coef_8 = 4.0 * size_2
     fixed = mx.array(-1.0, weight_denominator_1.dtype)
-    sign = mx.where(weight_denominator_1 < 0.0, fixed, 1.0)
+    sign = primitives.where(weight_denominator_1 < 0.0, fixed, 1.0)
     fixed_2 = mx.array(-1.0, weight_denominator_2.dtype)
-    sign_2 = mx.where(weight_denominator_2 < 0.0, fixed_2, 1.0)
+    sign_2 = primitives.where(weight_denominator_2 < 0.0, fixed_2, 1.0)
     fixed_3 = mx.array(-1.0, weight_denominator_3.dtype)
-    sign_3 = mx.where(weight_denominator_3 < 0.0, fixed_3, 1.0)
+    sign_3 = primitives.where(weight_denominator_3 < 0.0, fixed_3, 1.0)
     abs_x = mx.abs(x)
     poly = x * x * (size + size_2 * x * x + size_3 * abs_x)
     dy_dweight_numerator_0 = 1.0 / (mx.abs(weight_denominator_0 * x) + 1.0 + poly)
@@ -64,8 +65,8 @@ def slopes(
     poly_3 = weight_numerator_0 + x * (weight_numerator_1 + poly_3)
     term = dy_dweight_numerator_0 * poly_3
     term_2 = coef_5 * x
-    sign_4 = mx.where(term_2 < 0.0, mx.array(-1.0, term_2.dtype), 1.0)
-    term_3 = size_3 * mx.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
+    sign_4 = primitives.where(term_2 < 0.0, mx.array(-1.0, term_2.dtype), 1.0)
+    term_3 = size_3 * primitives.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
     poly_4 = x * (coef_6 + coef_7 * abs_x + x * (coef_8 * x + term_3))
     term_4 = term * (weight_denominator_0 * sign_4 + poly_4)
     dy_dx = dy_dweight_numerator_0 * (weight_numerator_1 + poly_2 - term_4)
@@ -238,12 +239,12 @@ def curvatures(
     coef_134 = 3.0 * weight_numerator_3
     coef_135 = 5.0 * weight_numerator_5
     fixed = mx.array(-1.0, weight_denominator_1.dtype)
-    sign = mx.where(weight_denominator_1 < 0.0, fixed, 1.0)
+    sign = primitives.where(weight_denominator_1 < 0.0, fixed, 1.0)
     fixed_2 = mx.array(-1.0, weight_denominator_2.dtype)
-    sign_2 = mx.where(weight_denominator_2 < 0.0, fixed_2, 1.0)
+    sign_2 = primitives.where(weight_denominator_2 < 0.0, fixed_2, 1.0)
     coef_136 = 2.0 * sign_2
     fixed_3 = mx.array(-1.0, weight_denominator_3.dtype)
-    sign_3 = mx.where(weight_denominator_3 < 0.0, fixed_3, 1.0)
+    sign_3 = primitives.where(weight_denominator_3 < 0.0, fixed_3, 1.0)
     coef_137 = 2.0 * sign
     coef_138 = 2.0 * sign_3
     coef_139 = 2.0 * (sign * sign_2)
@@ -256,10 +257,10 @@ def curvatures(
     abs_x = mx.abs(x)
     inv_den = 1.0 / (size_4 + 1.0 + x2 * (size + size_2 * x * x + size_3 * abs_x))
     term = coef_6 * x
-    sign_4 = mx.where(term < 0.0, mx.array(-1.0, term.dtype), 1.0)
+    sign_4 = primitives.where(term < 0.0, mx.array(-1.0, term.dtype), 1.0)
     term_2 = coef_5 * sign_4
     term_3 = coef_8 * abs_x
-    sign_5 = mx.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
+    sign_5 = primitives.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
     term_4 = coef_17 * sign_5
     term_5 = size_3 * (coef_18 * sign_4 - coef_19) * abs_x
     term_6 = coef_24 * abs_x
@@ -411,28 +412,6 @@ def curvatures(
         d2y_dweight_denominator_1_dweight_denominator_3, d2y_dweight_denominator_22,
         d2y_dweight_denominator_2_dweight_denominator_3, d2y_dweight_denominator_32,
     )
-
-
-def portable(
-    x, weight_numerator_0, weight_numerator_1, weight_numerator_2, weight_numerator_3,
-    weight_numerator_4, weight_numerator_5, weight_denominator_0, weight_denominator_1,
-    weight_denominator_2, weight_denominator_3,
-):
-    """The activation in operations that every exporter keeps. It is not for differentiating."""
-    # These depend on no input.
-    size = mx.abs(weight_denominator_1)
-    size_2 = mx.abs(weight_denominator_3)
-    size_3 = mx.abs(weight_denominator_2)
-
-    # limit at infinity
-    abs_x = mx.abs(x)
-    poly = x * x * (size + size_2 * x * x + size_3 * abs_x)
-    poly_2 = x * (weight_numerator_4 + weight_numerator_5 * x)
-    poly_2 = x * (weight_numerator_2 + x * (weight_numerator_3 + poly_2))
-    poly_2 = weight_numerator_0 + x * (weight_numerator_1 + poly_2)
-    term = 1.0 / (mx.abs(weight_denominator_0 * x) + 1.0 + poly) * poly_2
-    y = mx.where(abs_x == float("inf"), x, term)
-    return y
 
 
 _FUNCTION = _Function(

@@ -4,6 +4,7 @@
 import mlx.core as mx
 
 from .._runtime.chain_rule import Maths as _Maths
+from .._runtime.mlx import primitives
 from .._runtime.mlx.function import Function as _Function
 from .._runtime.mlx.modules import Activation as _Activation
 from .._specs import SPECS as _SPECS
@@ -13,7 +14,7 @@ def value(x, weight_0, weight_1, weight_2, bias):
     """The activation."""
     # x > 0
     y_right = bias + x * (weight_2 + x * (weight_1 + weight_0 * x))
-    return mx.where(x <= 0.0, bias, y_right)
+    return primitives.where(x <= 0.0, bias, y_right)
 
 
 def slopes(x, weight_0, weight_1, weight_2, bias):
@@ -27,10 +28,10 @@ def slopes(x, weight_0, weight_1, weight_2, bias):
     dy_dweight_1_right = x * x
     dy_dweight_0_right = x * dy_dweight_1_right
     x_nonpositive = x <= 0.0
-    dy_dx = mx.where(x_nonpositive, 0.0, dy_dx_right)
-    dy_dweight_0 = mx.where(x_nonpositive, 0.0, dy_dweight_0_right)
-    dy_dweight_1 = mx.where(x_nonpositive, 0.0, dy_dweight_1_right)
-    dy_dweight_2 = mx.where(x_nonpositive, 0.0, x)
+    dy_dx = primitives.where(x_nonpositive, 0.0, dy_dx_right)
+    dy_dweight_0 = primitives.where(x_nonpositive, 0.0, dy_dweight_0_right)
+    dy_dweight_1 = primitives.where(x_nonpositive, 0.0, dy_dweight_1_right)
+    dy_dweight_2 = primitives.where(x_nonpositive, 0.0, x)
     dy_dbias = mx.array(1.0, x.dtype)
     return (dy_dx, dy_dweight_0, dy_dweight_1, dy_dweight_2, dy_dbias)
 
@@ -46,10 +47,10 @@ def curvatures(x, weight_0, weight_1, weight_2, bias):
     d2y_dx_dweight_0_right = 3.0 * x * x
     d2y_dx_dweight_1_right = 2.0 * x
     x_nonpositive = x <= 0.0
-    d2y_dx2 = mx.where(x_nonpositive, 0.0, d2y_dx2_right)
-    d2y_dx_dweight_0 = mx.where(x_nonpositive, 0.0, d2y_dx_dweight_0_right)
-    d2y_dx_dweight_1 = mx.where(x_nonpositive, 0.0, d2y_dx_dweight_1_right)
-    d2y_dx_dweight_2 = mx.where(x_nonpositive, mx.array(0.0, x.dtype), 1.0)
+    d2y_dx2 = primitives.where(x_nonpositive, 0.0, d2y_dx2_right)
+    d2y_dx_dweight_0 = primitives.where(x_nonpositive, 0.0, d2y_dx_dweight_0_right)
+    d2y_dx_dweight_1 = primitives.where(x_nonpositive, 0.0, d2y_dx_dweight_1_right)
+    d2y_dx_dweight_2 = primitives.where(x_nonpositive, mx.array(0.0, x.dtype), 1.0)
     return (d2y_dx2, d2y_dx_dweight_0, d2y_dx_dweight_1, d2y_dx_dweight_2)
 
 
@@ -61,12 +62,13 @@ def traceable(x, weight_0, weight_1, weight_2, bias):
     frozen_weight_1 = mx.stop_gradient(weight_1)
     frozen_weight_0 = mx.stop_gradient(weight_0)
     x_nonpositive = x <= 0.0
-    live_x = mx.where(x_nonpositive, mx.stop_gradient(x), x)
-    term = mx.where(x_nonpositive, frozen_weight_0, weight_0) * live_x
-    poly = live_x * (mx.where(x_nonpositive, frozen_weight_1, weight_1) + term)
-    poly = live_x * (mx.where(x_nonpositive, frozen_weight_2, weight_2) + poly)
-    poly = mx.where(x_nonpositive, frozen_bias, bias) + poly
-    return mx.where(x_nonpositive, bias, poly)
+    live_x = primitives.where(x_nonpositive, mx.stop_gradient(x), x)
+    term = primitives.where(x_nonpositive, frozen_weight_0, weight_0) * live_x
+    poly = primitives.where(x_nonpositive, frozen_weight_1, weight_1) + term
+    live_weight_2 = primitives.where(x_nonpositive, frozen_weight_2, weight_2)
+    live_bias = primitives.where(x_nonpositive, frozen_bias, bias)
+    poly = live_bias + live_x * (live_weight_2 + live_x * poly)
+    return primitives.where(x_nonpositive, bias, poly)
 
 
 _FUNCTION = _Function(

@@ -8,7 +8,6 @@ from .._runtime.mlx import primitives
 from .._runtime.mlx.function import Function as _Function
 from .._runtime.mlx.modules import Activation as _Activation
 from .._specs import SPECS as _SPECS
-from . import _special
 
 
 def value(x, alpha, lam):
@@ -18,11 +17,11 @@ def value(x, alpha, lam):
     coef_2 = alpha - 1.0
 
     # x < 0
-    y_left = coef * mx.expm1(x)
+    y_left = coef * primitives.expm1(x)
 
     # x >= 0: polynomial division
     y_right = lam * (alpha - coef_2 * (1.0 / (x + 1.0))) * x
-    return mx.where(x < 0.0, y_left, y_right)
+    return primitives.where(x < 0.0, y_left, y_right)
 
 
 def slopes(x, alpha, lam):
@@ -34,7 +33,7 @@ def slopes(x, alpha, lam):
 
     # x < 0
     dy_dx_left = coef * primitives.exp(x)
-    expm1_x = mx.expm1(x)
+    expm1_x = primitives.expm1(x)
     dy_dalpha_left = lam * expm1_x
     dy_dlam_left = alpha * expm1_x
 
@@ -43,13 +42,13 @@ def slopes(x, alpha, lam):
     inv_den = 1.0 / den
     poly = alpha - coef_2 * inv_den
     poly_2 = lam * poly + coef_3 * (inv_den * x * inv_den)
-    dy_dx_right = mx.where(mx.abs(x) == float("inf"), coef, poly_2)
+    dy_dx_right = primitives.where(mx.abs(x) == float("inf"), coef, poly_2)
     dy_dalpha_right = lam * x * (x / den)
     dy_dlam_right = poly * x
     x_negative = x < 0.0
-    dy_dx = mx.where(x_negative, dy_dx_left, dy_dx_right)
-    dy_dalpha = mx.where(x_negative, dy_dalpha_left, dy_dalpha_right)
-    dy_dlam = mx.where(x_negative, dy_dlam_left, dy_dlam_right)
+    dy_dx = primitives.where(x_negative, dy_dx_left, dy_dx_right)
+    dy_dalpha = primitives.where(x_negative, dy_dalpha_left, dy_dalpha_right)
+    dy_dlam = primitives.where(x_negative, dy_dlam_left, dy_dlam_right)
     return (dy_dx, dy_dalpha, dy_dlam)
 
 
@@ -64,7 +63,7 @@ def curvatures(x, alpha, lam):
     d2y_dx2_left = coef * exp_x
     d2y_dx_dalpha_left = lam * exp_x
     d2y_dx_dlam_left = alpha * exp_x
-    d2y_dalpha_dlam_left = mx.expm1(x)
+    d2y_dalpha_dlam_left = primitives.expm1(x)
 
     # x >= 0: polynomial division
     inv_den = 1.0 / (x + 1.0)
@@ -75,25 +74,11 @@ def curvatures(x, alpha, lam):
     d2y_dx_dlam_right = inv_den * (term_2 + (1.0 - term) * (term_2 + 1.0))
     d2y_dalpha_dlam_right = term * x
     x_negative = x < 0.0
-    d2y_dx2 = mx.where(x_negative, d2y_dx2_left, d2y_dx2_right)
-    d2y_dx_dalpha = mx.where(x_negative, d2y_dx_dalpha_left, d2y_dx_dalpha_right)
-    d2y_dx_dlam = mx.where(x_negative, d2y_dx_dlam_left, d2y_dx_dlam_right)
-    d2y_dalpha_dlam = mx.where(x_negative, d2y_dalpha_dlam_left, d2y_dalpha_dlam_right)
+    d2y_dx2 = primitives.where(x_negative, d2y_dx2_left, d2y_dx2_right)
+    d2y_dx_dalpha = primitives.where(x_negative, d2y_dx_dalpha_left, d2y_dx_dalpha_right)
+    d2y_dx_dlam = primitives.where(x_negative, d2y_dx_dlam_left, d2y_dx_dlam_right)
+    d2y_dalpha_dlam = primitives.where(x_negative, d2y_dalpha_dlam_left, d2y_dalpha_dlam_right)
     return (d2y_dx2, d2y_dx_dalpha, d2y_dx_dlam, d2y_dalpha_dlam)
-
-
-def portable(x, alpha, lam):
-    """The activation in operations that every exporter keeps. It is not for differentiating."""
-    # These depend on no input.
-    coef = alpha * lam
-    coef_2 = alpha - 1.0
-
-    # x < 0
-    y_left = coef * _special.expm1(x)
-
-    # x >= 0: polynomial division
-    y_right = lam * (alpha - coef_2 * (1.0 / (x + 1.0))) * x
-    return mx.where(x < 0.0, y_left, y_right)
 
 
 _FUNCTION = _Function(

@@ -4,6 +4,7 @@
 import mlx.core as mx
 
 from .._runtime.chain_rule import Maths as _Maths
+from .._runtime.mlx import primitives
 from .._runtime.mlx.function import Function as _Function
 from .._runtime.mlx.modules import Activation as _Activation
 from .._specs import SPECS as _SPECS
@@ -25,7 +26,7 @@ def value(
     poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
     poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
     term = 1.0 / (mx.abs(denominator_0 * x) + 1.0 + poly) * poly_2
-    y = mx.where(abs_x == float("inf"), x, term)
+    y = primitives.where(abs_x == float("inf"), x, term)
     return y
 
 
@@ -47,11 +48,11 @@ def slopes(
     coef_7 = 2.0 * size_3
     coef_8 = 4.0 * size_2
     fixed = mx.array(-1.0, denominator_1.dtype)
-    sign = mx.where(denominator_1 < 0.0, fixed, 1.0)
+    sign = primitives.where(denominator_1 < 0.0, fixed, 1.0)
     fixed_2 = mx.array(-1.0, denominator_2.dtype)
-    sign_2 = mx.where(denominator_2 < 0.0, fixed_2, 1.0)
+    sign_2 = primitives.where(denominator_2 < 0.0, fixed_2, 1.0)
     fixed_3 = mx.array(-1.0, denominator_3.dtype)
-    sign_3 = mx.where(denominator_3 < 0.0, fixed_3, 1.0)
+    sign_3 = primitives.where(denominator_3 < 0.0, fixed_3, 1.0)
     abs_x = mx.abs(x)
     poly = x * x * (size + size_2 * x * x + size_3 * abs_x)
     dy_dnumerator_0 = 1.0 / (mx.abs(denominator_0 * x) + 1.0 + poly)
@@ -59,8 +60,8 @@ def slopes(
     poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
     term = dy_dnumerator_0 * poly_2
     term_2 = coef_5 * x
-    sign_4 = mx.where(term_2 < 0.0, mx.array(-1.0, term_2.dtype), 1.0)
-    term_3 = size_3 * mx.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
+    sign_4 = primitives.where(term_2 < 0.0, mx.array(-1.0, term_2.dtype), 1.0)
+    term_3 = size_3 * primitives.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
     poly_3 = x * (coef_6 + coef_7 * abs_x + x * (coef_8 * x + term_3))
     poly_4 = numerator_1 + x * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)))
     poly_4 = poly_4 - term * (denominator_0 * sign_4 + poly_3)
@@ -223,12 +224,12 @@ def curvatures(
     coef_126 = 3.0 * numerator_3
     coef_127 = 5.0 * numerator_5
     fixed = mx.array(-1.0, denominator_1.dtype)
-    sign = mx.where(denominator_1 < 0.0, fixed, 1.0)
+    sign = primitives.where(denominator_1 < 0.0, fixed, 1.0)
     fixed_2 = mx.array(-1.0, denominator_2.dtype)
-    sign_2 = mx.where(denominator_2 < 0.0, fixed_2, 1.0)
+    sign_2 = primitives.where(denominator_2 < 0.0, fixed_2, 1.0)
     coef_128 = 2.0 * sign_2
     fixed_3 = mx.array(-1.0, denominator_3.dtype)
-    sign_3 = mx.where(denominator_3 < 0.0, fixed_3, 1.0)
+    sign_3 = primitives.where(denominator_3 < 0.0, fixed_3, 1.0)
     coef_129 = 2.0 * sign
     coef_130 = 2.0 * sign_3
     coef_131 = 2.0 * (sign * sign_2)
@@ -241,10 +242,10 @@ def curvatures(
     abs_x = mx.abs(x)
     inv_den = 1.0 / (size_4 + 1.0 + x2 * (size + size_2 * x * x + size_3 * abs_x))
     term = coef_6 * x
-    sign_4 = mx.where(term < 0.0, mx.array(-1.0, term.dtype), 1.0)
+    sign_4 = primitives.where(term < 0.0, mx.array(-1.0, term.dtype), 1.0)
     term_2 = coef_5 * sign_4
     term_3 = coef_8 * abs_x
-    sign_5 = mx.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
+    sign_5 = primitives.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
     term_4 = coef_17 * sign_5
     term_5 = size_3 * (coef_18 * sign_4 - coef_19) * abs_x
     term_6 = coef_24 * abs_x
@@ -380,26 +381,6 @@ def curvatures(
         d2y_ddenominator_1_ddenominator_2, d2y_ddenominator_1_ddenominator_3, d2y_ddenominator_22,
         d2y_ddenominator_2_ddenominator_3, d2y_ddenominator_32,
     )
-
-
-def portable(
-    x, numerator_0, numerator_1, numerator_2, numerator_3, numerator_4, numerator_5, denominator_0,
-    denominator_1, denominator_2, denominator_3,
-):
-    """The activation in operations that every exporter keeps. It is not for differentiating."""
-    # These depend on no input.
-    size = mx.abs(denominator_1)
-    size_2 = mx.abs(denominator_3)
-    size_3 = mx.abs(denominator_2)
-
-    # limit at infinity
-    abs_x = mx.abs(x)
-    poly = x * x * (size + size_2 * x * x + size_3 * abs_x)
-    poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
-    poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
-    term = 1.0 / (mx.abs(denominator_0 * x) + 1.0 + poly) * poly_2
-    y = mx.where(abs_x == float("inf"), x, term)
-    return y
 
 
 _FUNCTION = _Function(

@@ -4,6 +4,7 @@
 import mlx.core as mx
 
 from .._runtime.chain_rule import Maths as _Maths
+from .._runtime.mlx import primitives
 from .._runtime.mlx.function import Function as _Function
 from .._runtime.mlx.modules import Activation as _Activation
 from .._specs import SPECS as _SPECS
@@ -22,7 +23,7 @@ def value(
     poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
     poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
     term = 1.0 / (mx.abs(x * (denominator_0 + poly)) + 1.0) * poly_2
-    y = mx.where(mx.abs(x) == float("inf"), coef * x, term)
+    y = primitives.where(mx.abs(x) == float("inf"), coef * x, term)
     return y
 
 
@@ -61,7 +62,7 @@ def slopes(
     poly = denominator_0 + poly
     dy_dnumerator_0 = 1.0 / (mx.abs(x * poly) + 1.0)
     term = 1.152921504606847e+18 * x * poly
-    sign = mx.where(term < 0.0, mx.array(-1.0, term.dtype), 1.0)
+    sign = primitives.where(term < 0.0, mx.array(-1.0, term.dtype), 1.0)
     term_2 = dy_dnumerator_0 * sign
     poly_2 = x * (coef_17 + x * (coef_19 + x * (coef_20 - coef_21 * x)))
     poly_3 = (coef_11 + dy_dnumerator_0 * (coef_14 + poly_2) * sign) * x
@@ -127,7 +128,7 @@ def curvatures(
     term = inv_den * poly_3
     term_2 = 2.0 * term * poly_2
     term_3 = 1.152921504606847e+18 * x * poly
-    sign = mx.where(term_3 < 0.0, mx.array(-1.0, term_3.dtype), 1.0)
+    sign = primitives.where(term_3 < 0.0, mx.array(-1.0, term_3.dtype), 1.0)
     term_4 = 2.0 * sign
     poly_4 = numerator_1 + x * (coef + x * (coef_8 + x * (coef_9 + coef_10 * x)))
     term_5 = (coef_5 + x * (coef_11 + coef_12 * x)) * sign * poly_3
@@ -139,7 +140,7 @@ def curvatures(
     arg = denominator_3 + inv_x * poly_6
     inv_den_2 = 1.0 / (inv_x2 * inv_x2 + mx.abs(arg))
     poly_7 = inv_x * (numerator_2 + inv_x * (numerator_1 + numerator_0 * inv_x))
-    sign_2 = mx.where(arg < 0.0, mx.array(-1.0, arg.dtype), 1.0)
+    sign_2 = primitives.where(arg < 0.0, mx.array(-1.0, arg.dtype), 1.0)
     poly_8 = (denominator_2 + inv_x * (coef_5 + coef_17 * inv_x)) * sign_2
     poly_8 = 4.0 * term_6 + poly_8
     poly_9 = 12.0 * inv_x2 + (coef_5 + coef_18 * inv_x) * sign_2
@@ -150,7 +151,7 @@ def curvatures(
     poly_12 = coef_13 + inv_x * (coef_14 + inv_x * (coef_15 + coef_16 * inv_x))
     term_8 = inv_den * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)) + poly_5)
     term_9 = term_6 * (inv_den_2 * (poly_12 + inv_den_2 * poly_11))
-    d2y_dx2 = mx.where(den < 2.0, term_8, term_9)
+    d2y_dx2 = primitives.where(den < 2.0, term_8, term_9)
     term_10 = inv_den * poly_2
     d2y_dx_dnumerator_0 = -(term_10 * inv_den * sign)
     term_11 = term_10 * x
@@ -217,23 +218,6 @@ def curvatures(
         d2y_ddenominator_1_ddenominator_3, d2y_ddenominator_1_ddenominator_3,
         d2y_ddenominator_2_ddenominator_3, d2y_ddenominator_32,
     )
-
-
-def portable(
-    x, numerator_0, numerator_1, numerator_2, numerator_3, numerator_4, numerator_5, denominator_0,
-    denominator_1, denominator_2, denominator_3,
-):
-    """The activation in operations that every exporter keeps. It is not for differentiating."""
-    # These depend on no input.
-    coef = numerator_5 * (1.0 / mx.abs(denominator_3))
-
-    # limit at infinity
-    poly = x * (denominator_1 + x * (denominator_2 + denominator_3 * x))
-    poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
-    poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
-    term = 1.0 / (mx.abs(x * (denominator_0 + poly)) + 1.0) * poly_2
-    y = mx.where(mx.abs(x) == float("inf"), coef * x, term)
-    return y
 
 
 _FUNCTION = _Function(

@@ -4,6 +4,7 @@
 import mlx.core as mx
 
 from .._runtime.chain_rule import Maths as _Maths
+from .._runtime.mlx import primitives
 from .._runtime.mlx.function import Function as _Function
 from .._runtime.mlx.modules import Activation as _Activation
 from .._specs import SPECS as _SPECS
@@ -22,7 +23,8 @@ def value(
     poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
     inv_den = 1.0 / (mx.abs(denominator_0 + x * (denominator_1 + poly)) + 0.1)
     poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
-    y = mx.where(mx.abs(x) == float("inf"), coef * x, inv_den * poly_2)
+    mask = mx.abs(x) == float("inf")
+    y = primitives.where(mask, coef * x, inv_den * poly_2)
     return y
 
 
@@ -60,7 +62,7 @@ def slopes(
     poly = x * (denominator_2 + x * (denominator_3 + denominator_4 * x))
     arg = denominator_0 + x * (denominator_1 + poly)
     dy_dnumerator_0 = 1.0 / (mx.abs(arg) + 0.1)
-    sign = mx.where(arg < 0.0, mx.array(-1.0, arg.dtype), 1.0)
+    sign = primitives.where(arg < 0.0, mx.array(-1.0, arg.dtype), 1.0)
     term = dy_dnumerator_0 * sign
     poly_2 = x * (coef_17 + x * (coef_19 + x * (coef_20 - coef_21 * x)))
     poly_3 = (coef_11 + dy_dnumerator_0 * (coef_14 + poly_2) * sign) * x
@@ -129,7 +131,7 @@ def curvatures(
     poly_3 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_3))
     term = inv_den * poly_3
     term_2 = 2.0 * term * poly_2
-    sign = mx.where(arg < 0.0, mx.array(-1.0, arg.dtype), 1.0)
+    sign = primitives.where(arg < 0.0, mx.array(-1.0, arg.dtype), 1.0)
     term_3 = 2.0 * sign
     poly_4 = numerator_1 + x * (coef + x * (coef_8 + x * (coef_9 + coef_10 * x)))
     term_4 = (coef_5 + x * (coef_11 + coef_12 * x)) * sign * poly_3
@@ -142,7 +144,7 @@ def curvatures(
     inv_den_2 = 1.0 / (0.1 * (term_5 * inv_x) + mx.abs(arg_2))
     poly_7 = inv_x * (numerator_2 + inv_x * (numerator_1 + numerator_0 * inv_x))
     poly_8 = inv_x * (coef_5 + inv_x * (coef_17 + coef_18 * inv_x))
-    sign_2 = mx.where(arg_2 < 0.0, mx.array(-1.0, arg_2.dtype), 1.0)
+    sign_2 = primitives.where(arg_2 < 0.0, mx.array(-1.0, arg_2.dtype), 1.0)
     poly_8 = 0.4 * term_5 + (denominator_3 + poly_8) * sign_2
     poly_9 = (coef_5 + inv_x * (coef_19 + coef_20 * inv_x)) * sign_2
     poly_7 = numerator_5 + inv_x * (numerator_4 + inv_x * (numerator_3 + poly_7))
@@ -152,7 +154,7 @@ def curvatures(
     poly_12 = coef_13 + inv_x * (coef_14 + inv_x * (coef_15 + coef_16 * inv_x))
     term_6 = inv_den * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)) + poly_5)
     term_7 = term_5 * (inv_den_2 * (poly_12 + inv_den_2 * poly_11))
-    d2y_dx2 = mx.where(arg < 2.0, term_6, term_7)
+    d2y_dx2 = primitives.where(arg < 2.0, term_6, term_7)
     term_8 = inv_den * poly_2
     d2y_dx_dnumerator_0 = -(term_8 * inv_den * sign)
     term_9 = term_8 * x
@@ -232,23 +234,6 @@ def curvatures(
         d2y_ddenominator_2_ddenominator_4, d2y_ddenominator_2_ddenominator_4,
         d2y_ddenominator_3_ddenominator_4, d2y_ddenominator_42,
     )
-
-
-def portable(
-    x, numerator_0, numerator_1, numerator_2, numerator_3, numerator_4, numerator_5, denominator_0,
-    denominator_1, denominator_2, denominator_3, denominator_4,
-):
-    """The activation in operations that every exporter keeps. It is not for differentiating."""
-    # These depend on no input.
-    coef = numerator_5 * (1.0 / mx.abs(denominator_4))
-
-    # limit at infinity
-    poly = x * (denominator_2 + x * (denominator_3 + denominator_4 * x))
-    poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
-    inv_den = 1.0 / (mx.abs(denominator_0 + x * (denominator_1 + poly)) + 0.1)
-    poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
-    y = mx.where(mx.abs(x) == float("inf"), coef * x, inv_den * poly_2)
-    return y
 
 
 _FUNCTION = _Function(

@@ -4,6 +4,7 @@
 import mlx.core as mx
 
 from .._runtime.chain_rule import Maths as _Maths
+from .._runtime.mlx import primitives
 from .._runtime.mlx.function import Function as _Function
 from .._runtime.mlx.modules import Activation as _Activation
 from .._specs import SPECS as _SPECS
@@ -13,26 +14,26 @@ def value(x):
     """The activation."""
     # x > 0
     y_right = x * x
-    return mx.where(x <= 0.0, 0.0, y_right)
+    return primitives.where(x <= 0.0, 0.0, y_right)
 
 
 def slopes(x):
     """The first derivatives."""
     # x > 0
     dy_dx_right = 2.0 * x
-    return (mx.where(x <= 0.0, 0.0, dy_dx_right),)
+    return (primitives.where(x <= 0.0, 0.0, dy_dx_right),)
 
 
 def curvatures(x):
     """The second derivatives that are not zero."""
-    return (mx.where(x <= 0.0, mx.array(0.0, x.dtype), 2.0),)
+    return (primitives.where(x <= 0.0, mx.array(0.0, x.dtype), 2.0),)
 
 
 def traceable(x):
     """The activation, written so that a framework can differentiate or export it."""
     x_nonpositive = x <= 0.0
-    live_x = mx.where(x_nonpositive, mx.stop_gradient(x), x)
-    return mx.where(x_nonpositive, 0.0, live_x * live_x)
+    live_x = primitives.where(x_nonpositive, mx.stop_gradient(x), x)
+    return primitives.where(x_nonpositive, 0.0, live_x * live_x)
 
 
 _FUNCTION = _Function(

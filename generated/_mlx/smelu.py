@@ -4,6 +4,7 @@
 import mlx.core as mx
 
 from .._runtime.chain_rule import Maths as _Maths
+from .._runtime.mlx import primitives
 from .._runtime.mlx.function import Function as _Function
 from .._runtime.mlx.modules import Activation as _Activation
 from .._specs import SPECS as _SPECS
@@ -17,7 +18,8 @@ def value(x, beta):
     # -beta < x < beta
     poly = beta + x
     y_middle = coef * poly * poly
-    return mx.where(x <= -beta, 0.0, mx.where(x < beta, y_middle, x))
+    chosen = primitives.where(x < beta, y_middle, x)
+    return primitives.where(x <= -beta, 0.0, chosen)
 
 
 def slopes(x, beta):
@@ -28,15 +30,16 @@ def slopes(x, beta):
 
     # -beta < x < beta
     dy_dx_middle = coef * (coef_2 + 2.0 * x)
-    chosen = mx.where(x <= -beta, 0.0, mx.where(x < beta, dy_dx_middle, 1.0))
-    return (mx.where(x != x, x, chosen),)
+    sign = primitives.where(x < beta, dy_dx_middle, 1.0)
+    return (primitives.where(x != x, x, primitives.where(x <= -beta, 0.0, sign)),)
 
 
 def curvatures(x, beta):
     """The second derivatives that are not zero."""
     # These depend on no input.
     d2y_dx2_middle = 0.5 * (1.0 / beta)
-    return (mx.where(x <= -beta, 0.0, mx.where(x < beta, d2y_dx2_middle, 0.0)),)
+    chosen = primitives.where(x < beta, d2y_dx2_middle, 0.0)
+    return (primitives.where(x <= -beta, 0.0, chosen),)
 
 
 def traceable(x, beta):
@@ -45,13 +48,14 @@ def traceable(x, beta):
     frozen_beta = mx.stop_gradient(beta)
     x_at_most_limit = x <= -beta
     x_below_beta = x < beta
-    live_beta = mx.where(x_at_most_limit, frozen_beta, beta)
-    live_beta_2 = mx.where(x_below_beta, live_beta, frozen_beta)
+    live_beta = primitives.where(x_at_most_limit, frozen_beta, beta)
+    live_beta_2 = primitives.where(x_below_beta, live_beta, frozen_beta)
     frozen_x = mx.stop_gradient(x)
-    live_x = mx.where(x_at_most_limit, frozen_x, x)
-    poly = live_beta_2 + mx.where(x_below_beta, live_x, frozen_x)
+    live_x = primitives.where(x_at_most_limit, frozen_x, x)
+    poly = live_beta_2 + primitives.where(x_below_beta, live_x, frozen_x)
     term = 0.25 * (1.0 / live_beta_2) * poly * poly
-    return mx.where(x_at_most_limit, 0.0, mx.where(x_below_beta, term, live_x))
+    chosen = primitives.where(x_below_beta, term, live_x)
+    return primitives.where(x_at_most_limit, 0.0, chosen)
 
 
 _FUNCTION = _Function(

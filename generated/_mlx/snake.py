@@ -4,6 +4,7 @@
 import mlx.core as mx
 
 from .._runtime.chain_rule import Maths as _Maths
+from .._runtime.mlx import primitives
 from .._runtime.mlx.function import Function as _Function
 from .._runtime.mlx.modules import Activation as _Activation
 from .._specs import SPECS as _SPECS
@@ -18,10 +19,10 @@ def value(x, alpha):
         # limit at infinity
         term = alpha * x
         term_below_minus_1_8e_308 = term < -1.7976751579309672e+308
-        chosen = mx.where(term_below_minus_1_8e_308, -1.7976751579309672e+308, term)
+        chosen = primitives.where(term_below_minus_1_8e_308, -1.7976751579309672e+308, term)
         term_above_1_8e_308 = term > 1.7976751579309672e+308
-        chosen_2 = mx.where(term_above_1_8e_308, 1.7976751579309672e+308, chosen)
-        sin_chosen_2 = mx.sin(chosen_2)
+        chosen_2 = primitives.where(term_above_1_8e_308, 1.7976751579309672e+308, chosen)
+        sin_chosen_2 = primitives.sin(chosen_2)
         y = x + inverse * (sin_chosen_2 * sin_chosen_2)
         return y
     else:
@@ -30,9 +31,10 @@ def value(x, alpha):
 
         # limit at infinity
         term = alpha * x
-        chosen = mx.where(term < -3.4027894e+38, -3.4027894e+38, term)
-        sin_u = mx.sin(mx.where(term > 3.4027894e+38, 3.4027894e+38, chosen))
-        y = x + inverse * (sin_u * sin_u)
+        chosen = primitives.where(term < -3.4027894e+38, -3.4027894e+38, term)
+        chosen_2 = primitives.where(term > 3.4027894e+38, 3.4027894e+38, chosen)
+        sin_chosen_2 = primitives.sin(chosen_2)
+        y = x + inverse * (sin_chosen_2 * sin_chosen_2)
         return y
 
 
@@ -47,8 +49,8 @@ def slopes(x, alpha):
 
     # offset
     arg = alpha * x
-    cos_arg = mx.cos(arg)
-    sin_arg = mx.sin(arg)
+    cos_arg = primitives.cos(arg)
+    sin_arg = primitives.sin(arg)
     poly = cos_arg + sin_arg
     dy_dx = coef + coef_2 * (poly * poly)
     dy_dalpha = sin_arg * (coef_3 * cos_arg * x - inverse2 * sin_arg)
@@ -72,8 +74,8 @@ def curvatures(x, alpha):
 
     # common denominator, series
     arg = alpha * x
-    cos_arg = mx.cos(arg)
-    sin_arg = mx.sin(arg)
+    cos_arg = primitives.cos(arg)
+    sin_arg = primitives.sin(arg)
     sin_arg2 = sin_arg * sin_arg
     d2y_dx2 = coef * (cos_arg * cos_arg) - coef * sin_arg2
     term = cos_arg * (coef_2 * cos_arg * x + coef_3 * sin_arg)
@@ -86,7 +88,7 @@ def curvatures(x, alpha):
     term_5 = coef_8 * (term_3 + sin_arg * (term_4 - 1000000000.0))
     negated = -(term_5 * (sin_arg * (term_4 + 1000000000.0) - term_3))
     term_6 = coef_4 * x2 * (term_2 - 2e-18 * _series_3(arg2))
-    d2y_dalpha2 = mx.where(mx.abs(arg) < 0.5, term_6, negated)
+    d2y_dalpha2 = primitives.where(mx.abs(arg) < 0.5, term_6, negated)
     return (d2y_dx2, d2y_dx_dalpha, d2y_dalpha2)
 
 
@@ -99,14 +101,15 @@ def traceable(x, alpha):
         term = alpha * x
         term_above_1_8e_308 = term > 1.7976751579309672e+308
         term_below_minus_1_8e_308 = term < -1.7976751579309672e+308
-        live_alpha = mx.where(term_above_1_8e_308, frozen_alpha, alpha)
+        live_alpha = primitives.where(term_above_1_8e_308, frozen_alpha, alpha)
         frozen_x = mx.stop_gradient(x)
-        live_x = mx.where(term_above_1_8e_308, frozen_x, x)
-        live_alpha_2 = mx.where(term_below_minus_1_8e_308, frozen_alpha, live_alpha)
-        term_2 = live_alpha_2 * mx.where(term_below_minus_1_8e_308, frozen_x, live_x)
-        chosen = mx.where(term_below_minus_1_8e_308, -1.7976751579309672e+308, term_2)
-        chosen_2 = mx.where(term_above_1_8e_308, 1.7976751579309672e+308, chosen)
-        sin_chosen_2 = mx.sin(chosen_2)
+        live_x = primitives.where(term_above_1_8e_308, frozen_x, x)
+        live_alpha_2 = primitives.where(term_below_minus_1_8e_308, frozen_alpha, live_alpha)
+        live_x_2 = primitives.where(term_below_minus_1_8e_308, frozen_x, live_x)
+        term_2 = live_alpha_2 * live_x_2
+        chosen = primitives.where(term_below_minus_1_8e_308, -1.7976751579309672e+308, term_2)
+        chosen_2 = primitives.where(term_above_1_8e_308, 1.7976751579309672e+308, chosen)
+        sin_chosen_2 = primitives.sin(chosen_2)
         return x + inverse * (sin_chosen_2 * sin_chosen_2)
     else:
         # These depend on no input.
@@ -115,14 +118,16 @@ def traceable(x, alpha):
         term = alpha * x
         term_above_3_4e_38 = term > 3.4027894e+38
         term_below_minus_3_4e_38 = term < -3.4027894e+38
-        live_alpha = mx.where(term_above_3_4e_38, frozen_alpha, alpha)
+        live_alpha = primitives.where(term_above_3_4e_38, frozen_alpha, alpha)
         frozen_x = mx.stop_gradient(x)
-        live_x = mx.where(term_above_3_4e_38, frozen_x, x)
-        live_alpha_2 = mx.where(term_below_minus_3_4e_38, frozen_alpha, live_alpha)
-        term_2 = live_alpha_2 * mx.where(term_below_minus_3_4e_38, frozen_x, live_x)
-        chosen = mx.where(term_below_minus_3_4e_38, -3.4027894e+38, term_2)
-        sin_u = mx.sin(mx.where(term_above_3_4e_38, 3.4027894e+38, chosen))
-        return x + inverse * (sin_u * sin_u)
+        live_x = primitives.where(term_above_3_4e_38, frozen_x, x)
+        live_alpha_2 = primitives.where(term_below_minus_3_4e_38, frozen_alpha, live_alpha)
+        live_x_2 = primitives.where(term_below_minus_3_4e_38, frozen_x, live_x)
+        term_2 = live_alpha_2 * live_x_2
+        chosen = primitives.where(term_below_minus_3_4e_38, -3.4027894e+38, term_2)
+        chosen_2 = primitives.where(term_above_3_4e_38, 3.4027894e+38, chosen)
+        sin_chosen_2 = primitives.sin(chosen_2)
+        return x + inverse * (sin_chosen_2 * sin_chosen_2)
 
 
 def _series_1(t):

@@ -4,6 +4,7 @@
 import mlx.core as mx
 
 from .._runtime.chain_rule import Maths as _Maths
+from .._runtime.mlx import primitives
 from .._runtime.mlx.function import Function as _Function
 from .._runtime.mlx.modules import Activation as _Activation
 from .._specs import SPECS as _SPECS
@@ -12,7 +13,7 @@ from .._specs import SPECS as _SPECS
 def value(x):
     """The activation."""
     # dominant term, symmetry
-    sign = mx.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
+    sign = primitives.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
     y = 1.0 / (1.0 / mx.abs(x) + 1.0) * sign
     return y
 
@@ -30,17 +31,9 @@ def curvatures(x):
     # symmetry
     abs_x = mx.abs(x)
     inv_den = 1.0 / (abs_x + 1.0)
-    term = inv_den * inv_den * (2.0 * (inv_den * abs_x) - 2.0)
-    d2y_dx2 = term * mx.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
+    sign = primitives.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
+    d2y_dx2 = inv_den * inv_den * (2.0 * (inv_den * abs_x) - 2.0) * sign
     return (d2y_dx2,)
-
-
-def portable(x):
-    """The activation in operations that every exporter keeps. It is not for differentiating."""
-    # dominant term, symmetry
-    sign = mx.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
-    y = 1.0 / (1.0 / mx.abs(x) + 1.0) * sign
-    return y
 
 
 _FUNCTION = _Function(

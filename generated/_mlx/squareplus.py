@@ -4,6 +4,7 @@
 import mlx.core as mx
 
 from .._runtime.chain_rule import Maths as _Maths
+from .._runtime.mlx import primitives
 from .._runtime.mlx.function import Function as _Function
 from .._runtime.mlx.modules import Activation as _Activation
 from .._specs import SPECS as _SPECS
@@ -19,15 +20,16 @@ def value(x, b):
         abs_x = mx.abs(x)
         abs_x_above_1_16e_77 = abs_x > 1.157920892373162e+77
         fixed = mx.array(2.191809349008403e-193, abs_x.dtype)
-        sign = mx.where(abs_x_above_1_16e_77, fixed, 1.0)
+        sign = primitives.where(abs_x_above_1_16e_77, fixed, 1.0)
         term = sign * x
         fixed_2 = mx.array(4.562440617622195e+192, abs_x.dtype)
-        sign_2 = mx.where(abs_x_above_1_16e_77, fixed_2, 1.0)
-        den = 0.5 * x - 0.5 * (mx.sqrt(term * term + b * (sign * sign)) * sign_2)
+        sign_2 = primitives.where(abs_x_above_1_16e_77, fixed_2, 1.0)
+        term_2 = 0.5 * (primitives.sqrt(term * term + b * (sign * sign)) * sign_2)
         inv_x = 1.0 / x
-        sign_3 = mx.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
-        term_2 = (0.5 * (mx.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3) + 0.5) * x
-        y = mx.where(x < 1.0, -(coef * (1.0 / den)), term_2)
+        sign_3 = primitives.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
+        poly = 0.5 * (primitives.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3) + 0.5
+        negated = -(coef * (1.0 / (0.5 * x - term_2)))
+        y = primitives.where(x < 1.0, negated, poly * x)
         return y
     else:
         # These depend on no input.
@@ -37,15 +39,16 @@ def value(x, b):
         abs_x = mx.abs(x)
         abs_x_above_4_29e_09 = abs_x > 4294967296.0
         fixed = mx.array(8.271806125530277e-25, abs_x.dtype)
-        sign = mx.where(abs_x_above_4_29e_09, fixed, 1.0)
+        sign = primitives.where(abs_x_above_4_29e_09, fixed, 1.0)
         term = sign * x
         fixed_2 = mx.array(1.2089258196146292e+24, abs_x.dtype)
-        sign_2 = mx.where(abs_x_above_4_29e_09, fixed_2, 1.0)
-        den = 0.5 * x - 0.5 * (mx.sqrt(term * term + b * (sign * sign)) * sign_2)
+        sign_2 = primitives.where(abs_x_above_4_29e_09, fixed_2, 1.0)
+        term_2 = 0.5 * (primitives.sqrt(term * term + b * (sign * sign)) * sign_2)
         inv_x = 1.0 / x
-        sign_3 = mx.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
-        term_2 = (0.5 * (mx.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3) + 0.5) * x
-        y = mx.where(x < 1.0, -(coef * (1.0 / den)), term_2)
+        sign_3 = primitives.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
+        poly = 0.5 * (primitives.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3) + 0.5
+        negated = -(coef * (1.0 / (0.5 * x - term_2)))
+        y = primitives.where(x < 1.0, negated, poly * x)
         return y
 
 
@@ -60,16 +63,16 @@ def slopes(x, b):
         abs_x = mx.abs(x)
         abs_x_above_1_16e_77 = abs_x > 1.157920892373162e+77
         fixed = mx.array(2.191809349008403e-193, abs_x.dtype)
-        sign = mx.where(abs_x_above_1_16e_77, fixed, 1.0)
+        sign = primitives.where(abs_x_above_1_16e_77, fixed, 1.0)
         term = sign * x
         fixed_2 = mx.array(4.562440617622195e+192, abs_x.dtype)
-        sign_2 = mx.where(abs_x_above_1_16e_77, fixed_2, 1.0)
-        den = mx.sqrt(term * term + b * (sign * sign)) * sign_2
+        sign_2 = primitives.where(abs_x_above_1_16e_77, fixed_2, 1.0)
+        den = primitives.sqrt(term * term + b * (sign * sign)) * sign_2
         inv_x = 1.0 / x
-        sign_3 = mx.where(x_negative, mx.array(-1.0, x.dtype), 1.0)
-        poly = 0.5 * (1.0 / mx.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3) + 0.5
+        sign_3 = primitives.where(x_negative, mx.array(-1.0, x.dtype), 1.0)
+        term_2 = 0.5 * (1.0 / primitives.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3)
         negated = -(coef * (1.0 / (0.5 * x - 0.5 * den) * (1.0 / den)))
-        dy_dx = mx.where(x_negative, negated, poly)
+        dy_dx = primitives.where(x_negative, negated, term_2 + 0.5)
         return (dy_dx,)
     else:
         # These depend on no input.
@@ -80,16 +83,16 @@ def slopes(x, b):
         abs_x = mx.abs(x)
         abs_x_above_4_29e_09 = abs_x > 4294967296.0
         fixed = mx.array(8.271806125530277e-25, abs_x.dtype)
-        sign = mx.where(abs_x_above_4_29e_09, fixed, 1.0)
+        sign = primitives.where(abs_x_above_4_29e_09, fixed, 1.0)
         term = sign * x
         fixed_2 = mx.array(1.2089258196146292e+24, abs_x.dtype)
-        sign_2 = mx.where(abs_x_above_4_29e_09, fixed_2, 1.0)
-        den = mx.sqrt(term * term + b * (sign * sign)) * sign_2
+        sign_2 = primitives.where(abs_x_above_4_29e_09, fixed_2, 1.0)
+        den = primitives.sqrt(term * term + b * (sign * sign)) * sign_2
         inv_x = 1.0 / x
-        sign_3 = mx.where(x_negative, mx.array(-1.0, x.dtype), 1.0)
-        poly = 0.5 * (1.0 / mx.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3) + 0.5
+        sign_3 = primitives.where(x_negative, mx.array(-1.0, x.dtype), 1.0)
+        term_2 = 0.5 * (1.0 / primitives.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3)
         negated = -(coef * (1.0 / (0.5 * x - 0.5 * den) * (1.0 / den)))
-        dy_dx = mx.where(x_negative, negated, poly)
+        dy_dx = primitives.where(x_negative, negated, term_2 + 0.5)
         return (dy_dx,)
 
 
@@ -99,7 +102,7 @@ def curvatures(x, b):
     coef = 0.5 * b
 
     # common denominator
-    inv_den = 1.0 / mx.sqrt(b + x * x)
+    inv_den = 1.0 / primitives.sqrt(b + x * x)
     d2y_dx2 = coef * (inv_den * inv_den * inv_den)
     return (d2y_dx2,)
 
@@ -110,46 +113,48 @@ def traceable(x, b):
         # These depend on no input.
         frozen_b = mx.stop_gradient(b)
         x_below_1 = x < 1.0
-        live_b = mx.where(x_below_1, b, frozen_b)
+        live_b = primitives.where(x_below_1, b, frozen_b)
         frozen_x = mx.stop_gradient(x)
-        live_x = mx.where(x_below_1, x, frozen_x)
+        live_x = primitives.where(x_below_1, x, frozen_x)
         abs_x = mx.abs(x)
         abs_x_above_1_16e_77 = abs_x > 1.157920892373162e+77
         fixed = mx.array(2.191809349008403e-193, abs_x.dtype)
-        sign = mx.where(abs_x_above_1_16e_77, fixed, 1.0)
+        sign = primitives.where(abs_x_above_1_16e_77, fixed, 1.0)
         term = sign * live_x
         fixed_2 = mx.array(4.562440617622195e+192, abs_x.dtype)
-        root = mx.sqrt(term * term + live_b * (sign * sign))
-        term_2 = 0.5 * (root * mx.where(abs_x_above_1_16e_77, fixed_2, 1.0))
-        live_x_2 = mx.where(x_below_1, frozen_x, x)
+        root = primitives.sqrt(term * term + live_b * (sign * sign))
+        term_2 = 0.5 * (root * primitives.where(abs_x_above_1_16e_77, fixed_2, 1.0))
+        live_x_2 = primitives.where(x_below_1, frozen_x, x)
         inv_live_x_2 = 1.0 / live_x_2
-        term_3 = mx.where(x_below_1, frozen_b, b) * (inv_live_x_2 * inv_live_x_2)
-        sign_2 = mx.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
-        term_4 = (0.5 * (mx.sqrt(term_3 + 1.0) * sign_2) + 0.5) * live_x_2
+        live_b_2 = primitives.where(x_below_1, frozen_b, b)
+        root_2 = primitives.sqrt(live_b_2 * (inv_live_x_2 * inv_live_x_2) + 1.0)
+        term_3 = root_2 * primitives.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
         negated = -(0.25 * live_b * (1.0 / (0.5 * live_x - term_2)))
-        return mx.where(x_below_1, negated, term_4)
+        term_4 = (0.5 * term_3 + 0.5) * live_x_2
+        return primitives.where(x_below_1, negated, term_4)
     else:
         # These depend on no input.
         frozen_b = mx.stop_gradient(b)
         x_below_1 = x < 1.0
-        live_b = mx.where(x_below_1, b, frozen_b)
+        live_b = primitives.where(x_below_1, b, frozen_b)
         frozen_x = mx.stop_gradient(x)
-        live_x = mx.where(x_below_1, x, frozen_x)
+        live_x = primitives.where(x_below_1, x, frozen_x)
         abs_x = mx.abs(x)
         abs_x_above_4_29e_09 = abs_x > 4294967296.0
         fixed = mx.array(8.271806125530277e-25, abs_x.dtype)
-        sign = mx.where(abs_x_above_4_29e_09, fixed, 1.0)
+        sign = primitives.where(abs_x_above_4_29e_09, fixed, 1.0)
         term = sign * live_x
         fixed_2 = mx.array(1.2089258196146292e+24, abs_x.dtype)
-        root = mx.sqrt(term * term + live_b * (sign * sign))
-        term_2 = 0.5 * (root * mx.where(abs_x_above_4_29e_09, fixed_2, 1.0))
-        live_x_2 = mx.where(x_below_1, frozen_x, x)
+        root = primitives.sqrt(term * term + live_b * (sign * sign))
+        term_2 = 0.5 * (root * primitives.where(abs_x_above_4_29e_09, fixed_2, 1.0))
+        live_x_2 = primitives.where(x_below_1, frozen_x, x)
         inv_live_x_2 = 1.0 / live_x_2
-        term_3 = mx.where(x_below_1, frozen_b, b) * (inv_live_x_2 * inv_live_x_2)
-        sign_2 = mx.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
-        term_4 = (0.5 * (mx.sqrt(term_3 + 1.0) * sign_2) + 0.5) * live_x_2
+        live_b_2 = primitives.where(x_below_1, frozen_b, b)
+        root_2 = primitives.sqrt(live_b_2 * (inv_live_x_2 * inv_live_x_2) + 1.0)
+        term_3 = root_2 * primitives.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
         negated = -(0.25 * live_b * (1.0 / (0.5 * live_x - term_2)))
-        return mx.where(x_below_1, negated, term_4)
+        term_4 = (0.5 * term_3 + 0.5) * live_x_2
+        return primitives.where(x_below_1, negated, term_4)
 
 
 _FUNCTION = _Function(

@@ -4,6 +4,7 @@
 import mlx.core as mx
 
 from .._runtime.chain_rule import Maths as _Maths
+from .._runtime.mlx import primitives
 from .._runtime.mlx.function import Function as _Function
 from .._runtime.mlx.modules import Activation as _Activation
 from .._specs import SPECS as _SPECS
@@ -13,7 +14,7 @@ def value(x, scale, bias):
     """The activation."""
     # x > 0
     y_right = bias + scale * x * x
-    return mx.where(x <= 0.0, bias, y_right)
+    return primitives.where(x <= 0.0, bias, y_right)
 
 
 def slopes(x, scale, bias):
@@ -25,8 +26,8 @@ def slopes(x, scale, bias):
     dy_dx_right = coef * x
     dy_dscale_right = x * x
     x_nonpositive = x <= 0.0
-    dy_dx = mx.where(x_nonpositive, 0.0, dy_dx_right)
-    dy_dscale = mx.where(x_nonpositive, 0.0, dy_dscale_right)
+    dy_dx = primitives.where(x_nonpositive, 0.0, dy_dx_right)
+    dy_dscale = primitives.where(x_nonpositive, 0.0, dy_dscale_right)
     dy_dbias = mx.array(1.0, x.dtype)
     return (dy_dx, dy_dscale, dy_dbias)
 
@@ -39,8 +40,8 @@ def curvatures(x, scale, bias):
     # x > 0
     d2y_dx_dscale_right = 2.0 * x
     x_nonpositive = x <= 0.0
-    d2y_dx2 = mx.where(x_nonpositive, 0.0, d2y_dx2_right)
-    d2y_dx_dscale = mx.where(x_nonpositive, 0.0, d2y_dx_dscale_right)
+    d2y_dx2 = primitives.where(x_nonpositive, 0.0, d2y_dx2_right)
+    d2y_dx_dscale = primitives.where(x_nonpositive, 0.0, d2y_dx_dscale_right)
     return (d2y_dx2, d2y_dx_dscale)
 
 
@@ -50,10 +51,10 @@ def traceable(x, scale, bias):
     frozen_bias = mx.stop_gradient(bias)
     frozen_scale = mx.stop_gradient(scale)
     x_nonpositive = x <= 0.0
-    live_x = mx.where(x_nonpositive, mx.stop_gradient(x), x)
-    term = mx.where(x_nonpositive, frozen_scale, scale) * live_x * live_x
-    poly = mx.where(x_nonpositive, frozen_bias, bias) + term
-    return mx.where(x_nonpositive, bias, poly)
+    live_x = primitives.where(x_nonpositive, mx.stop_gradient(x), x)
+    term = primitives.where(x_nonpositive, frozen_scale, scale) * live_x
+    poly = primitives.where(x_nonpositive, frozen_bias, bias) + term * live_x
+    return primitives.where(x_nonpositive, bias, poly)
 
 
 _FUNCTION = _Function(

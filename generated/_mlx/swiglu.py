@@ -14,7 +14,7 @@ def value(gate, val):
     """The activation."""
     decay = primitives.exp(-mx.abs(gate))
     inv_den = 1.0 / (1.0 + decay)
-    return mx.where(gate < 0.0, decay * inv_den, inv_den) * gate * val
+    return primitives.where(gate < 0.0, decay * inv_den, inv_den) * gate * val
 
 
 def slopes(gate, val):
@@ -22,7 +22,7 @@ def slopes(gate, val):
     decay = primitives.exp(-mx.abs(gate))
     inv_den = 1.0 / (1.0 + decay)
     term = decay * inv_den
-    chosen = mx.where(gate < 0.0, term, inv_den)
+    chosen = primitives.where(gate < 0.0, term, inv_den)
     dy_dgate = (chosen + term * inv_den * gate) * val
     dy_dval = chosen * gate
     return (dy_dgate, dy_dval)
@@ -34,8 +34,8 @@ def curvatures(gate, val):
     inv_den = 1.0 / (1.0 + decay)
     term = decay * inv_den
     term_2 = term * inv_den
-    d2y_dgate2 = term_2 * (2.0 - mx.tanh(0.5 * gate) * gate) * val
-    d2y_dgate_dval = term_2 * gate + mx.where(gate < 0.0, term, inv_den)
+    d2y_dgate2 = term_2 * (2.0 - primitives.tanh(0.5 * gate) * gate) * val
+    d2y_dgate_dval = term_2 * gate + primitives.where(gate < 0.0, term, inv_den)
     return (d2y_dgate2, d2y_dgate_dval)
 
 
@@ -43,12 +43,14 @@ def traceable(gate, val):
     """The activation, written so that a framework can differentiate or export it."""
     gate_negative = gate < 0.0
     frozen_gate = mx.stop_gradient(gate)
-    live_gate = mx.where(gate_negative, gate, frozen_gate)
-    exp_u = primitives.exp(-mx.where(gate_negative, -live_gate, live_gate))
-    live_gate_2 = mx.where(gate_negative, frozen_gate, gate)
-    exp_u_2 = primitives.exp(-mx.where(gate_negative, -live_gate_2, live_gate_2))
-    term = exp_u * (1.0 / (1.0 + exp_u))
-    return mx.where(gate_negative, term, 1.0 / (1.0 + exp_u_2)) * gate * val
+    live_gate = primitives.where(gate_negative, gate, frozen_gate)
+    negated = -primitives.where(gate_negative, -live_gate, live_gate)
+    exp_negated = primitives.exp(negated)
+    live_gate_2 = primitives.where(gate_negative, frozen_gate, gate)
+    negated_2 = -primitives.where(gate_negative, -live_gate_2, live_gate_2)
+    term = exp_negated * (1.0 / (1.0 + exp_negated))
+    inv_den = 1.0 / (1.0 + primitives.exp(negated_2))
+    return primitives.where(gate_negative, term, inv_den) * gate * val
 
 
 _FUNCTION = _Function(

@@ -8,24 +8,23 @@ from .._runtime.mlx import primitives
 from .._runtime.mlx.function import Function as _Function
 from .._runtime.mlx.modules import Activation as _Activation
 from .._specs import SPECS as _SPECS
-from . import _special
 
 
 def value(x, alpha_p, alpha_n, beta, eps):
     """The activation."""
     # These depend on no input.
-    log1p_u = mx.log1p(primitives.exp(-mx.abs(alpha_n)))
-    coef = mx.where(alpha_n < 0.0, 0.0, alpha_n) + log1p_u
+    log1p_u = primitives.log1p(primitives.exp(-mx.abs(alpha_n)))
+    coef = primitives.where(alpha_n < 0.0, 0.0, alpha_n) + log1p_u
     coef_2 = beta + coef
-    log1p_u_2 = mx.log1p(primitives.exp(-mx.abs(alpha_p)))
-    coef_3 = mx.where(alpha_p < 0.0, 0.0, alpha_p) + log1p_u_2
+    log1p_u_2 = primitives.log1p(primitives.exp(-mx.abs(alpha_p)))
+    coef_3 = primitives.where(alpha_p < 0.0, 0.0, alpha_p) + log1p_u_2
 
     # x <= 0: common denominator
-    y_left = coef_2 * mx.expm1(x) - coef * x
+    y_left = coef_2 * primitives.expm1(x) - coef * x
 
     # x > 0
     y_right = x * (beta + coef_3 * x)
-    return mx.where(x <= 0.0, y_left, y_right)
+    return primitives.where(x <= 0.0, y_left, y_right)
 
 
 def slopes(x, alpha_p, alpha_n, beta, eps):
@@ -33,30 +32,32 @@ def slopes(x, alpha_p, alpha_n, beta, eps):
     # These depend on no input.
     alpha_n_negative = alpha_n < 0.0
     decay = primitives.exp(-mx.abs(alpha_n))
-    coef = mx.where(alpha_n_negative, 0.0, alpha_n) + mx.log1p(decay)
+    chosen = primitives.where(alpha_n_negative, 0.0, alpha_n)
+    coef = chosen + primitives.log1p(decay)
     coef_2 = beta + coef
     alpha_p_negative = alpha_p < 0.0
     decay_2 = primitives.exp(-mx.abs(alpha_p))
-    coef_3 = 2.0 * (mx.where(alpha_p_negative, 0.0, alpha_p) + mx.log1p(decay_2))
+    chosen_2 = primitives.where(alpha_p_negative, 0.0, alpha_p)
+    coef_3 = 2.0 * (chosen_2 + primitives.log1p(decay_2))
     inverse = 1.0 / (1.0 + decay_2)
-    chosen = mx.where(alpha_p_negative, decay_2 * inverse, inverse)
+    chosen_3 = primitives.where(alpha_p_negative, decay_2 * inverse, inverse)
     inverse_2 = 1.0 / (1.0 + decay)
-    chosen_2 = mx.where(alpha_n_negative, decay * inverse_2, inverse_2)
+    chosen_4 = primitives.where(alpha_n_negative, decay * inverse_2, inverse_2)
 
     # x <= 0: common denominator, series
     dy_dx_left = coef_2 * primitives.exp(x) - coef
-    dy_dbeta_left = mx.expm1(x)
-    chosen_3 = mx.where(x > -0.5, x * _series_1(x) * x, dy_dbeta_left - x)
-    dy_dalpha_n_left = chosen_2 * chosen_3
+    dy_dbeta_left = primitives.expm1(x)
+    chosen_5 = primitives.where(x > -0.5, x * _series_1(x) * x, dy_dbeta_left - x)
+    dy_dalpha_n_left = chosen_4 * chosen_5
 
     # x > 0
     dy_dx_right = beta + coef_3 * x
-    dy_dalpha_p_right = chosen * x * x
+    dy_dalpha_p_right = chosen_3 * x * x
     x_nonpositive = x <= 0.0
-    dy_dx = mx.where(x_nonpositive, dy_dx_left, dy_dx_right)
-    dy_dalpha_p = mx.where(x_nonpositive, 0.0, dy_dalpha_p_right)
-    dy_dalpha_n = mx.where(x_nonpositive, dy_dalpha_n_left, 0.0)
-    dy_dbeta = mx.where(x_nonpositive, dy_dbeta_left, x)
+    dy_dx = primitives.where(x_nonpositive, dy_dx_left, dy_dx_right)
+    dy_dalpha_p = primitives.where(x_nonpositive, 0.0, dy_dalpha_p_right)
+    dy_dalpha_n = primitives.where(x_nonpositive, dy_dalpha_n_left, 0.0)
+    dy_dbeta = primitives.where(x_nonpositive, dy_dbeta_left, x)
     dy_deps = mx.array(0.0, x.dtype)
     return (dy_dx, dy_dalpha_p, dy_dalpha_n, dy_dbeta, dy_deps)
 
@@ -66,55 +67,40 @@ def curvatures(x, alpha_p, alpha_n, beta, eps):
     # These depend on no input.
     alpha_n_negative = alpha_n < 0.0
     decay = primitives.exp(-mx.abs(alpha_n))
-    coef = beta + (mx.where(alpha_n_negative, 0.0, alpha_n) + mx.log1p(decay))
+    chosen = primitives.where(alpha_n_negative, 0.0, alpha_n)
+    coef = beta + (chosen + primitives.log1p(decay))
     alpha_p_negative = alpha_p < 0.0
     decay_2 = primitives.exp(-mx.abs(alpha_p))
-    d2y_dx2_right = 2.0 * (mx.where(alpha_p_negative, 0.0, alpha_p) + mx.log1p(decay_2))
+    chosen_2 = primitives.where(alpha_p_negative, 0.0, alpha_p)
+    d2y_dx2_right = 2.0 * (chosen_2 + primitives.log1p(decay_2))
     inverse = 1.0 / (1.0 + decay_2)
     coef_2 = decay_2 * inverse
-    coef_3 = 2.0 * mx.where(alpha_p_negative, coef_2, inverse)
+    coef_3 = 2.0 * primitives.where(alpha_p_negative, coef_2, inverse)
     inverse_2 = 1.0 / (1.0 + decay)
     coef_4 = decay * inverse_2
-    chosen = mx.where(alpha_n_negative, coef_4, inverse_2)
+    chosen_3 = primitives.where(alpha_n_negative, coef_4, inverse_2)
     coef_5 = coef_2 * inverse
     coef_6 = coef_4 * inverse_2
 
     # x <= 0: distribution, series
     d2y_dx_dbeta_left = primitives.exp(x)
     d2y_dx2_left = coef * d2y_dx_dbeta_left
-    expm1_x = mx.expm1(x)
-    d2y_dx_dalpha_n_left = chosen * expm1_x
+    expm1_x = primitives.expm1(x)
+    d2y_dx_dalpha_n_left = chosen_3 * expm1_x
     term = coef_6 * (x * _series_1(x)) * x
-    d2y_dalpha_n2_left = mx.where(x > -0.5, term, coef_6 * expm1_x - coef_6 * x)
+    d2y_dalpha_n2_left = primitives.where(x > -0.5, term, coef_6 * expm1_x - coef_6 * x)
 
     # x > 0
     d2y_dx_dalpha_p_right = coef_3 * x
     d2y_dalpha_p2_right = coef_5 * x * x
     x_nonpositive = x <= 0.0
-    d2y_dx2 = mx.where(x_nonpositive, d2y_dx2_left, d2y_dx2_right)
-    d2y_dx_dalpha_p = mx.where(x_nonpositive, 0.0, d2y_dx_dalpha_p_right)
-    d2y_dx_dalpha_n = mx.where(x_nonpositive, d2y_dx_dalpha_n_left, 0.0)
-    d2y_dx_dbeta = mx.where(x_nonpositive, d2y_dx_dbeta_left, 1.0)
-    d2y_dalpha_p2 = mx.where(x_nonpositive, 0.0, d2y_dalpha_p2_right)
-    d2y_dalpha_n2 = mx.where(x_nonpositive, d2y_dalpha_n2_left, 0.0)
+    d2y_dx2 = primitives.where(x_nonpositive, d2y_dx2_left, d2y_dx2_right)
+    d2y_dx_dalpha_p = primitives.where(x_nonpositive, 0.0, d2y_dx_dalpha_p_right)
+    d2y_dx_dalpha_n = primitives.where(x_nonpositive, d2y_dx_dalpha_n_left, 0.0)
+    d2y_dx_dbeta = primitives.where(x_nonpositive, d2y_dx_dbeta_left, 1.0)
+    d2y_dalpha_p2 = primitives.where(x_nonpositive, 0.0, d2y_dalpha_p2_right)
+    d2y_dalpha_n2 = primitives.where(x_nonpositive, d2y_dalpha_n2_left, 0.0)
     return (d2y_dx2, d2y_dx_dalpha_p, d2y_dx_dalpha_n, d2y_dx_dbeta, d2y_dalpha_p2, d2y_dalpha_n2)
-
-
-def portable(x, alpha_p, alpha_n, beta, eps):
-    """The activation in operations that every exporter keeps. It is not for differentiating."""
-    # These depend on no input.
-    log1p_u = _special.log1p(primitives.exp(-mx.abs(alpha_n)))
-    coef = mx.where(alpha_n < 0.0, 0.0, alpha_n) + log1p_u
-    coef_2 = beta + coef
-    log1p_u_2 = _special.log1p(primitives.exp(-mx.abs(alpha_p)))
-    coef_3 = mx.where(alpha_p < 0.0, 0.0, alpha_p) + log1p_u_2
-
-    # x <= 0: common denominator
-    y_left = coef_2 * _special.expm1(x) - coef * x
-
-    # x > 0
-    y_right = x * (beta + coef_3 * x)
-    return mx.where(x <= 0.0, y_left, y_right)
 
 
 def _series_1(t):

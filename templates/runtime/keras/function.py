@@ -24,12 +24,12 @@ class Function:
     def __call__(
         self, inputs: Sequence[Any], options: Sequence[Any], axis: int, layout: str | None = None
     ) -> Array:
-        """`options` are the parameters, then the settings. With a layout, the input is packed."""
+        """`options` are the parameters, then the settings. One input for two is packed."""
         spec = self.spec
         if any(isinstance(x, keras.KerasTensor) for x in (*inputs, *options)):
             return Call(spec.name, axis, layout).symbolic_call(inputs, options)
         inputs = self._promoted([_tensor(x) for x in inputs])
-        if layout is not None:
+        if len(inputs) < len(spec.inputs):
             (x,) = inputs
             inputs = [x[half] for half in packed_slices(spec.name, tuple(x.shape), axis, layout)]
 
