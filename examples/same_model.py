@@ -14,9 +14,9 @@ from pathlib import Path
 
 import numpy as np
 
-STEPS, RATE = 30, 0.05
+STEPS, RATE = 40, 0.1
 X = np.random.default_rng(0).normal(size=(128, 8)).astype(np.float32)
-Y = np.sin(X[:, :1]) + X[:, 1:2] * X[:, 2:3] / 2
+Y = np.sin(X[:, :1]) + X[:, 1:2]
 
 
 def in_torch(weights):

@@ -65,7 +65,10 @@ class Keras(Framework):
         return self.module.cast(values, dtype)
 
     def numpy(self, x):
-        return np.asarray(x.detach().double() if self.backend == "torch" else x).astype(np.float64)
+        if self.backend == "jax":
+            return np.asarray(x, np.float64)
+        wide = x.detach().double() if self.backend == "torch" else self.module.cast(x, "float64")
+        return np.asarray(wide.numpy())
 
     def vjp(self, function, arguments, gradient):
         if self.backend == "jax":

@@ -137,5 +137,5 @@ def test_unknown_shapes_and_tapes_outside_a_graph():
 def test_export_as_a_saved_model(tmp_path):
     model = every_kind_of_use()
     model.export(str(tmp_path), verbose=False)
-    served = framework.module.saved_model.load(str(tmp_path)).serve(X)
-    assert_near(framework.numpy(served), framework.numpy(model(X)))
+    loaded = framework.module.saved_model.load(str(tmp_path))
+    assert_near(framework.numpy(loaded.serve(X)), framework.numpy(model(X)))

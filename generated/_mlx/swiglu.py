@@ -105,4 +105,4 @@ class SwiGLU(_GatedLayer):
     ):
         _values = {}
         super().__init__(_values, num_groups, axis, init, learnable, dtype)
-        self._connect(in_features, out_features, bias, gate, val)
+        self._connect(in_features, out_features, bias, gate, val, dtype)

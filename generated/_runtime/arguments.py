@@ -10,7 +10,7 @@ LAYOUTS = ("gate_first", "gate_last", "interleaved")
 
 
 def packed_slices(
-    name: str, shape: Sequence[int | None], axis: int, layout: str
+    name: str, shape: Sequence[int | None], axis: int, layout: str | None
 ) -> tuple[tuple[slice, ...], tuple[slice, ...]]:
     """The indices of the gate and of the value in a packed tensor."""
     if layout not in LAYOUTS:

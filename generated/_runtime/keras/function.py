@@ -25,12 +25,12 @@ class Function:
     def __call__(
         self, inputs: Sequence[Any], options: Sequence[Any], axis: int, layout: str | None = None
     ) -> Array:
-        """`options` are the parameters, then the settings. With a layout, the input is packed."""
+        """`options` are the parameters, then the settings. One input for two is packed."""
         spec = self.spec
         if any(isinstance(x, keras.KerasTensor) for x in (*inputs, *options)):
             return Call(spec.name, axis, layout).symbolic_call(inputs, options)
         inputs = self._promoted([_tensor(x) for x in inputs])
-        if layout is not None:
+        if len(inputs) < len(spec.inputs):
             (x,) = inputs
             inputs = [x[half] for half in packed_slices(spec.name, tuple(x.shape), axis, layout)]
 
@@ -46,11 +46,11 @@ class Function:
 
         arguments = list(inputs)
         for p, value, groups in zip(spec.parameters, parameters, counts, strict=True):
-            table = keras.ops.reshape(value, (groups, p.size))
+            table = ops.reshape(value, (groups, p.size))
             if groups > 1 and shape[axis] != groups:
-                table = keras.ops.repeat(table, shape[axis] // groups, axis=0)
+                table = ops.repeat(table, shape[axis] // groups, 0)
             laid_out = channel_shape(shape, axis) if groups > 1 else ()
-            arguments += [keras.ops.reshape(table[:, k], laid_out) for k in range(p.size)]
+            arguments += [ops.reshape(table[:, k], laid_out) for k in range(p.size)]
         arguments += [ops.constant(s, dtype) for s in checked_settings(spec, options[count:])]
         return self._differentiable(*arguments)[0]
 

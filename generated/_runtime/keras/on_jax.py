@@ -14,7 +14,7 @@ float32, float64 = jnp.float32, jnp.float64
 abs, sqrt, exp, log, expm1, power = jnp.abs, jnp.sqrt, jnp.exp, jnp.log, jnp.expm1, jnp.power
 sinh, cosh, sin, cos, atan = jnp.sinh, jnp.cosh, jnp.sin, jnp.cos, jnp.arctan
 sigmoid, erfc, where = jax.nn.sigmoid, special.erfc, jnp.where
-constant, cast = jnp.asarray, jnp.astype
+constant, cast, reshape, repeat = jnp.asarray, jnp.astype, jnp.reshape, jnp.repeat
 
 
 def widened(arrays: Sequence[Array]) -> list[Array]:

@@ -13,11 +13,12 @@ float32, float64 = torch.float32, torch.float64
 abs, sqrt, exp, log, expm1 = torch.abs, torch.sqrt, torch.exp, torch.log, torch.expm1
 sinh, cosh, sin, cos, atan = torch.sinh, torch.cosh, torch.sin, torch.cos, torch.atan
 sigmoid, erfc, power, where = torch.sigmoid, torch.erfc, torch.pow, torch.where
+reshape, repeat = torch.reshape, torch.repeat_interleave
 
 
 def constant(numbers: Any, dtype: torch.dtype) -> Array:
     # Keras moves it to the device that it has chosen.
-    return keras.ops.convert_to_tensor(torch.tensor(numbers, dtype=dtype))
+    return keras.ops.convert_to_tensor(torch.tensor(numbers, dtype=dtype), dtype)
 
 
 def cast(x: Array, dtype: torch.dtype) -> Array:

@@ -30,7 +30,7 @@ class Function:
     def __call__(
         self, inputs: Sequence[Any], options: Sequence[Any], axis: int, layout: str | None = None
     ) -> mx.array:
-        """`options` are the parameters, then the settings. With a layout, the input is packed."""
+        """`options` are the parameters, then the settings. One input for two is packed."""
         for x in inputs:
             if not isinstance(x, mx.array):
                 raise TypeError(f"{self.spec.name} takes MLX arrays, not {type(x).__name__}")
@@ -60,11 +60,11 @@ class Function:
             self._shapes.add(arguments[0].shape)
             if len(self._shapes) > _MOST_SHAPES:
                 self._shapes, self._compiled = set(), {}
-            if layout is not None:
+            count = len(self.spec.inputs)
+            if len(arguments) < len(self.spec.arguments):
                 x, *options = arguments
                 gate, val = packed_slices(self.spec.name, x.shape, axis, layout)
                 arguments = x[gate], x[val], *options
-            count = len(self.spec.inputs)
             laid_out = self._laid_out(arguments[:count], arguments[count:], axis)
             if tracing.is_placeholder(probe):
                 # MLX traces only a call that no transformation is watching.

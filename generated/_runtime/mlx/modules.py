@@ -30,7 +30,7 @@ class _Stored(Module):
         spec = self._function.spec
         if dtype is not None and not mx.issubdtype(dtype, mx.floating):
             raise TypeError(f"{spec.class_name}: dtype must be a floating one, not {dtype}")
-        self.num_groups, self.axis, self._dtype = num_groups, axis, dtype or mx.float32
+        self.num_groups, self.axis = num_groups, axis
         # Straight into `vars`, since a module takes any list or dict for a tree of parameters.
         vars(self).update(
             _initial=initial_values(spec, values, init, num_groups),
@@ -40,7 +40,7 @@ class _Stored(Module):
         for setting, value in zip(spec.settings, settings, strict=True):
             setattr(self, self._attribute(setting.name), value)
         for p in spec.parameters:
-            self[p.name] = mx.zeros(p.stored_shape(num_groups), self._dtype)
+            self[p.name] = mx.zeros(p.stored_shape(num_groups), dtype or mx.float32)
         self.reset_parameters()
         self._no_grad.update(self._buffers if learnable else self._initial)
 
@@ -87,10 +87,11 @@ class GatedLayer(_Stored):
         bias: bool,
         gate: Callable[[mx.array], mx.array] | None,
         val: Callable[[mx.array], mx.array] | None,
+        dtype: mx.Dtype | None,
     ) -> None:
         if gate is None and val is None and in_features is not None and out_features is not None:
             self.proj = Linear(in_features, 2 * out_features, bias)
-            self.proj.set_dtype(self._dtype)
+            self.proj.set_dtype(dtype or mx.float32)
         elif gate is not None and val is not None and in_features is None and out_features is None:
             self.gate, self.val = gate, val
         else:

@@ -45,11 +45,11 @@ class Function:
 
         arguments = list(inputs)
         for p, value, groups in zip(spec.parameters, parameters, counts, strict=True):
-            table = keras.ops.reshape(value, (groups, p.size))
+            table = ops.reshape(value, (groups, p.size))
             if groups > 1 and shape[axis] != groups:
-                table = keras.ops.repeat(table, shape[axis] // groups, axis=0)
+                table = ops.repeat(table, shape[axis] // groups, 0)
             laid_out = channel_shape(shape, axis) if groups > 1 else ()
-            arguments += [keras.ops.reshape(table[:, k], laid_out) for k in range(p.size)]
+            arguments += [ops.reshape(table[:, k], laid_out) for k in range(p.size)]
         arguments += [ops.constant(s, dtype) for s in checked_settings(spec, options[count:])]
         return self._differentiable(*arguments)[0]
 

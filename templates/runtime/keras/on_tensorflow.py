@@ -12,7 +12,7 @@ float32, float64 = tf.float32, tf.float64
 abs, sqrt, exp, log, expm1 = tf.abs, tf.sqrt, tf.exp, tf.math.log, tf.math.expm1
 sinh, cosh, sin, cos, atan = tf.sinh, tf.cosh, tf.sin, tf.cos, tf.atan
 sigmoid, erfc = tf.sigmoid, tf.math.erfc
-constant, cast = tf.constant, tf.cast
+constant, cast, reshape, repeat = tf.constant, tf.cast, tf.reshape, tf.repeat
 
 
 def _typed(a: Array, b: Array) -> tuple[Array, Array]:
@@ -47,7 +47,8 @@ def with_partials(function: Function, partials: Callable[..., Partials]) -> Func
         def backward(*gradients: Array | None) -> list[Array | None]:
             # An unused result has no gradient, and a gathered one has a sparse gradient.
             dense = [g if g is None else widened([tf.convert_to_tensor(g)])[0] for g in gradients]
-            found = pulled(partials(*arguments), dense)
+            # Copied into this graph, since the next derivative's graph can reach only one back.
+            found = pulled(partials(*map(tf.identity, arguments)), dense)
             return [
                 _summed_to(found[i], x) if i in found else None for i, x in enumerate(arguments)
             ]
@@ -62,5 +63,6 @@ def _summed_to(gradient: Array, argument: Array) -> Array:
     if not (argument.shape.is_fully_defined() and gradient.shape == argument.shape):
         shape = tf.shape(argument)
         axes, _ = tf.raw_ops.BroadcastGradientArgs(s0=shape, s1=tf.shape(gradient))
-        gradient = tf.reshape(tf.reduce_sum(gradient, axes), shape)
+        # The CPU adds rows one at a time, and in float32 is 0.3% out after half a million.
+        gradient = tf.reshape(tf.reduce_sum(cast(gradient, float64), axes), shape)
     return cast(gradient, argument.dtype)
