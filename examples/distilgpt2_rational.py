@@ -1,4 +1,4 @@
-"""Swap distilgpt2's GELUs for a fitted rational, then fine-tune only its coefficients.
+"""Swap distilgpt2's GELUs for fitted rationals, then fine-tune only their coefficients.
 
 Needs transformers and SciPy, and downloads the model. The text is Python's own language
 reference, which comes with the interpreter; pass a file's path to use another.
@@ -7,17 +7,18 @@ reference, which comes with the interpreter; pass a file's path to use another.
 import sys
 from pathlib import Path
 from pydoc_data.topics import topics
+from typing import Any
 
-import symact
 import torch
-from symact.catalogue.rational import rational_b
-from symact.generated import RationalB, swap
+from scipy.optimize import least_squares
 from torch import Tensor, nn
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.activations import NewGELUActivation
 
+from symact.generated import RationalB, rational_b, swap
+
 MODEL = "distilbert/distilgpt2"
-LENGTH, HELD_OUT, STEPS, BATCH = 128, 32, 40, 2
+LENGTH, HELD_OUT, STEPS, BATCH = 128, 32, 20, 2
 
 
 def passages(text: str) -> Tensor:
@@ -35,6 +36,33 @@ def perplexity(model: nn.Module, rows: Tensor) -> float:
     return torch.stack(losses).mean().exp().item()
 
 
+def inputs_of_each_gelu(model: nn.Module, rows: Tensor) -> list[Tensor]:
+    seen: list[Tensor] = []
+    gelus = [module for module in model.modules() if isinstance(module, NewGELUActivation)]
+    hooks = [gelu.register_forward_pre_hook(lambda _, args: seen.append(args[0])) for gelu in gelus]
+    model(rows)
+    for hook in hooks:
+        hook.remove()
+    return seen
+
+
+def fitted_rational(inputs: Tensor) -> RationalB:
+    """The rational nearest to GELU where these inputs fall.
+
+    The "gelu" preset is fitted on [-3, 3]. A trained model sends a few inputs as far as 40, and
+    depends on them.
+    """
+    steps, counts = (20 * inputs.cpu().double()).round().unique(return_counts=True)
+    x, target = steps / 20, NewGELUActivation()(steps / 20)
+
+    def errors(coefficients: Any) -> Tensor:
+        return counts.sqrt() * (rational_b(x, coefficients[:6], coefficients[6:]) - target)
+
+    start = torch.cat(list(RationalB(init="gelu").state_dict().values())).double()
+    best = least_squares(errors, start, x_scale="jac").x
+    return RationalB(numerator=best[:6], denominator=best[6:])
+
+
 def main() -> None:
     device = "cuda" if torch.cuda.is_available() else "cpu"
     # Some topics repeat others, and no held-out passage may be trained on.
@@ -46,9 +74,8 @@ def main() -> None:
     before = perplexity(model, held_out)
     print(f"GELU:       perplexity {before:.2f}")
 
-    # The preset is fitted on [-3, 3], and a trained model's inputs reach much further.
-    fitted = symact.fit(rational_b, NewGELUActivation(), interval=(-8, 8))
-    count = swap(model, NewGELUActivation, lambda: RationalB(**fitted))
+    rationals = map(fitted_rational, inputs_of_each_gelu(model, training[:8]))
+    count = swap(model, NewGELUActivation, lambda: next(rationals))
     swapped = perplexity(model, held_out)
     print(f"{count} swapped:  perplexity {swapped:.2f} ({swapped / before - 1:+.2%})")
 

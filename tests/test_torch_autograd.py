@@ -6,10 +6,6 @@ from functools import partial
 import pytest
 import torch
 import torch.autograd.forward_ad as forward_ad
-from symact import generated
-from symact.generated import use_engine
-from symact.generated._runtime.torch.dispatch import apply
-from symact.generated._runtime.torch.modules import formula_of
 from torch import func
 from torch.utils import checkpoint
 from torch_cases import (
@@ -21,6 +17,11 @@ from torch_cases import (
     each_function,
     each_module,
 )
+
+from symact import generated
+from symact.generated import use_engine
+from symact.generated._runtime.torch.dispatch import apply
+from symact.generated._runtime.torch.modules import formula_of
 
 
 @pytest.fixture(autouse=True)

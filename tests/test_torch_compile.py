@@ -5,12 +5,6 @@ from dataclasses import replace
 
 import pytest
 import torch
-from symact import generated
-from symact.generated import engine_name
-from symact.generated._runtime.torch import library
-from symact.generated._runtime.torch.checks import checked
-from symact.generated._runtime.torch.dispatch import apply
-from symact.generated._runtime.torch.modules import formula_of
 from torch import func
 from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.testing import CompileCounterWithBackend
@@ -26,6 +20,13 @@ from torch_cases import (
     rani,
     value_and_gradients,
 )
+
+from symact import generated
+from symact.generated import engine_name
+from symact.generated._runtime.torch import library
+from symact.generated._runtime.torch.checks import checked
+from symact.generated._runtime.torch.dispatch import apply
+from symact.generated._runtime.torch.modules import formula_of
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 BATCH = ({0: torch.export.Dim("batch")},)
@@ -164,18 +165,37 @@ def test_export(case, strict, device):
     assert_model_matches(case, loaded, loaded, torch.randn(5, 8, device=device), 1e-4)
 
 
-@each_module
-def test_onnx(case):
+def test_export_for_inference_leaves_the_derivatives_out(device):
+    case, x = CASES["grouped"], torch.randn(3, 8, device=device)
+    model = case.model(device)
+    whole = torch.export.export(model, (x,))
+    with torch.no_grad():
+        lean = torch.export.export(model, (x,))
+    assert torch.equal(lean.module()(x), whole.module()(x))
+    assert len(lean.graph.nodes) < len(whole.graph.nodes) or model[1]._formula.traceable
+
+
+def in_onnxruntime(model, example, x):
     onnxruntime = pytest.importorskip("onnxruntime")
     pytest.importorskip("onnxscript")
-    model = case.model("cpu").eval()
-    program = torch.onnx.export(model, (torch.randn(3, 8),), dynamic_shapes=BATCH, verbose=False)
+    program = torch.onnx.export(model.eval(), (example,), dynamic_shapes=BATCH, verbose=False)
     session = onnxruntime.InferenceSession(
         program.model_proto.SerializeToString(), providers=["CPUExecutionProvider"]
     )
-    x = torch.randn(5, 8)
-    (y,) = session.run(None, {session.get_inputs()[0].name: x.numpy()})
-    assert_near(torch.from_numpy(y), case.typed_model(*doubled([x, *model.parameters()])))
+    return torch.from_numpy(session.run(None, {session.get_inputs()[0].name: x.numpy()})[0])
+
+
+@each_module
+def test_onnx(case):
+    model, x = case.model("cpu"), torch.randn(5, 8)
+    expected = case.typed_model(*doubled([x, *model.parameters()]))
+    assert_near(in_onnxruntime(model, torch.randn(3, 8), x), expected)
+
+
+def test_onnx_is_accurate_near_zero_and_far_from_it():
+    x = torch.tensor([-1e-8, -1e-4, -100.0, 1e-20, 100.0, 1e30])
+    y = in_onnxruntime(generated.RANI(), x, x)
+    torch.testing.assert_close(y.double(), rani(x.double()), rtol=1e-6, atol=0)
 
 
 @each_module

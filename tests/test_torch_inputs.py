@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 import torch
 import torch_cases as typed
+from torch_cases import CASES, assert_matches, assert_near, doubled, each_function
+
 from symact import generated
 from symact.generated import engine_name, use_engine
-from torch_cases import CASES, assert_matches, assert_near, doubled, each_function
 
 
 @pytest.fixture(autouse=True, params=["default", "torch"])

@@ -6,9 +6,6 @@ import pickle
 import pytest
 import torch
 import torch_cases as typed
-from symact import generated
-from symact.generated import KAT, RANI, XIELU, RaGLU, RaLU, RationalB, Snake, init_network, swap
-from symact.generated._specs import SPECS
 from torch import nn
 from torch_cases import (
     assert_model_matches,
@@ -16,6 +13,10 @@ from torch_cases import (
     each_module,
     value_and_gradients,
 )
+
+from symact import generated
+from symact.generated import KAT, RANI, XIELU, RaGLU, RaLU, RationalB, Snake, init_network, swap
+from symact.generated._specs import SPECS
 
 
 @pytest.fixture(autouse=True)

@@ -10,9 +10,10 @@ import textwrap
 import pytest
 import torch
 import torch_cases as typed
-from symact import generated
 from torch import func, nn
 from torch_cases import assert_matches, assert_near, doubled
+
+from symact import generated
 
 DEFINITIONS = '''
 from sympy import Max, tanh

@@ -6,8 +6,9 @@ from functools import partial
 
 import pytest
 import torch
-from symact import generated
 from torch import nn
+
+from symact import generated
 
 CHANNELS = 16
 

@@ -51,6 +51,7 @@ _FORMULA = _Formula(
     slopes,
     curvatures,
     pairs=((0, 0),),
+    portable=traceable,
     traceable=traceable,
 )
 

@@ -80,6 +80,7 @@ _FORMULA = _Formula(
     slopes,
     curvatures,
     pairs=((0, 0), (0, 1), (0, 2), (0, 3)),
+    portable=traceable,
     traceable=traceable,
 )
 

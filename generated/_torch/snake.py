@@ -184,6 +184,7 @@ _FORMULA = _Formula(
     slopes,
     curvatures,
     pairs=((0, 0), (0, 1), (1, 1)),
+    portable=traceable,
     traceable=traceable,
 )
 

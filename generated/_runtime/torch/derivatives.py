@@ -6,7 +6,7 @@ one of them can cancel, or leak NaN from a branch that is not taken. So each is 
 derivative is the next. Only third and higher orders differentiate generated code.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial, reduce
 from typing import Any
 
@@ -19,7 +19,7 @@ from .call import Call, Tensors
 from .formula import Formula
 from .operations import Operands, evaluate, pull_back
 from .packing import split
-from .private import forward_mode_enabled, is_exporting_onnx
+from .private import forward_mode_enabled
 
 
 class Value(Function):
@@ -94,29 +94,6 @@ def differentiable_backward(
     call: Call, grad: Tensor, tensors: Tensors, needed: Sequence[bool]
 ) -> Sequence[Tensor | None]:
     return pull_back(call, grad, tensors, needed, partial(Slopes.apply, call.formula))
-
-
-def recorded(call: Call, tensors: Tensors) -> Tensor:
-    """The value, in operations that are safe for whoever records them to differentiate."""
-    formula = call.formula
-    if formula.traceable is not None:
-        return evaluate(call, tensors, formula.traceable)
-    value = formula.portable or formula.value
-    return evaluate(
-        call, tensors, value if is_exporting_onnx() else partial(_taylor, formula, value)
-    )
-
-
-def _taylor(formula: Formula, exact: Callable[..., Tensor], *values: Tensor) -> Tensor:
-    """The value plus its second-order expansion in steps that are zero, yet carry derivatives."""
-    frozen = [value.detach() for value in values]
-    steps = [torch.where(at.isfinite(), v - at, 0.0) for v, at in zip(values, frozen, strict=True)]
-    y = exact(*frozen)
-    for step, slope in zip(steps, formula.slopes(*frozen), strict=False):
-        y = y + step * slope.nan_to_num()
-    for (i, j), curvature in zip(formula.pairs, formula.curvatures(*frozen), strict=True):
-        y = y + steps[i] * steps[j] * curvature.nan_to_num() * (0.5 if i == j else 1.0)
-    return y
 
 
 def _save(ctx: Any, tensors: Tensors) -> None:

@@ -68,7 +68,7 @@ def _placements(call: Call, x: DTensor) -> tuple[list[Placement], int]:
 
 
 def _local_parameter(
-    parameter: Tensor, size: int, dim: int, mesh: DeviceMesh, placements: Sequence[Placement]
+    parameter: Any, size: int, dim: int, mesh: DeviceMesh, placements: Sequence[Placement]
 ) -> Tensor:
     """The groups that this rank's channels use. Ranks that share a group add up its gradient."""
     whole = [Replicate() for _ in placements]

@@ -14,6 +14,7 @@ from ..arguments import checked_settings, packed_slices
 from ..spec import Argument, Spec
 from .call import Call, Tensors
 from .formula import Formula
+from .private import is_jit_tracing
 
 FLOATS = frozenset({torch.float16, torch.bfloat16, torch.float32, torch.float64})
 
@@ -112,7 +113,7 @@ def _matched(spec: Spec, gate: Tensor, val: Tensor) -> Sequence[Tensor]:
         else:
             val = _moved(spec, spec.inputs[1].name, val, gate.device)
     # A trace would keep the answer for the shapes that it happened to see.
-    if gate.shape == val.shape and not torch.jit.is_tracing():
+    if gate.shape == val.shape and not is_jit_tracing():
         return gate, val
     pairs = zip(reversed(gate.shape), reversed(val.shape), strict=False)
     if any(a != b and a != 1 and b != 1 for a, b in pairs):

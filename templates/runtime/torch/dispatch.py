@@ -1,6 +1,5 @@
 """The way in for every call: check it, then choose how to run it."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,16 +11,24 @@ from torch.fx import Proxy
 from .call import Call, Tensors
 from .checks import checked
 from .compiled import run_compiled
-from .derivatives import Value, recorded
+from .derivatives import Value
 from .eager import ObservedActivation, run_with_autograd
 from .engines import engine_for
 from .formula import Formula, formula_named
-from .private import drops_custom_derivatives, is_eager, is_plain, is_transformed
+from .private import (
+    drops_custom_derivatives,
+    is_eager,
+    is_jit_tracing,
+    is_plain,
+    is_transformed,
+    shape_checks_allowed,
+)
+from .recording import recorded
 
 
 def apply(
     formula: Formula,
-    inputs: Sequence[Tensor],
+    inputs: Sequence[Any],
     parameters: Sequence[Any],
     settings: Sequence[float],
     dim: int,
@@ -36,11 +43,9 @@ def apply(
         return inputs[0].tracer.create_proxy("call_function", apply_named, arguments, {})
     if is_eager():
         return _run_eagerly(*checked(formula, inputs, parameters, settings, dim, layout))
-    if not torch.jit.is_tracing():
+    if not is_jit_tracing():
         return _run_specially(*checked(formula, inputs, parameters, settings, dim, layout))
-    with warnings.catch_warnings():
-        # The tracer takes the checks on shapes for branches that it may be missing.
-        warnings.simplefilter("ignore", torch.jit.TracerWarning)
+    with shape_checks_allowed():
         return recorded(*checked(formula, inputs, parameters, settings, dim, layout))
 
 

@@ -31,10 +31,10 @@ class Formula:
     # One result for each pair of indices into `slopes`. The other second derivatives are zero.
     curvatures: Callable[..., tuple[Tensor, ...]]
     pairs: tuple[tuple[int, int], ...]
-    # `value` for a framework to differentiate, where the generator found that accurate.
+    # `value` in operations that exporters keep accurate.
+    portable: Callable[..., Tensor]
+    # The same function, where the generator found a framework's derivatives of it accurate.
     traceable: Callable[..., Tensor] | None = None
-    # Where it did not: `value` in operations that exporters keep accurate.
-    portable: Callable[..., Tensor] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return formula_named, (self.spec.name,)

@@ -34,7 +34,7 @@ def init_network(model: nn.Module) -> None:
             # A parametrised weight is recomputed on each read, and is set by assigning to it.
             weight = _normal_(module.weight, _fan_in(module))
             if nn.utils.parametrize.is_parametrized(module, "weight"):
-                module.weight = weight.detach()  # type: ignore[assignment]
+                module.weight = weight.detach()
             if module.bias is not None:
                 nn.init.zeros_(module.bias)
 

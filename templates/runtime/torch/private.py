@@ -1,6 +1,7 @@
 """Every use of PyTorch's private interface. Written for 2.11 to 2.13."""
 
 import sys
+import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
@@ -39,6 +40,15 @@ def is_plain(tensor: Any) -> bool:
     )
 
 
+def is_jit_tracing() -> bool:
+    return not is_dynamo_compiling() and _is_tracing()
+
+
+def shape_checks_allowed() -> AbstractContextManager[None]:
+    """`torch.jit.trace` takes each check on a shape for a branch that it may be missing."""
+    return warnings.catch_warnings(action="ignore", category=torch.jit._trace.TracerWarning)
+
+
 def is_transformed() -> bool:
     """Whether `torch.func` or forward mode is at work."""
     return _are_functorch_transforms_active() or forward_ad._current_level >= 0
@@ -58,7 +68,10 @@ def drops_custom_derivatives() -> bool:
     )
 
 
-def is_exporting_onnx() -> bool:
+def is_exporting_for_inference() -> bool:
+    """Whether the graph is bound for ONNX, or is being exported with gradients turned off."""
+    if torch.compiler._is_exporting_flag and not (torch.is_grad_enabled() or is_transformed()):
+        return True
     # Asking must not import the exporter.
     return (
         not is_dynamo_compiling() and "torch.onnx" in sys.modules and torch.onnx.is_in_onnx_export()
