@@ -14,8 +14,8 @@ def value(x, alpha):
     # x < 0: dominant term
     poly = alpha * x * x + 1.0
     inv_x = 1.0 / x
-    negated = -(1.0 / ops.sqrt(alpha + inv_x * inv_x))
-    y_left = ops.where(poly < 2.0, 1.0 / ops.sqrt(poly) * x, negated)
+    term = -1.0 / ops.sqrt(alpha + inv_x * inv_x)
+    y_left = ops.where(poly < 2.0, 1.0 / ops.sqrt(poly) * x, term)
     return ops.where(x < 0.0, y_left, x)
 
 
@@ -34,7 +34,7 @@ def curvatures(x, alpha):
 
     # x < 0: common denominator
     inv_den = 1.0 / ops.sqrt(alpha * x * x + 1.0)
-    d2y_dx2_left = -(coef * (inv_den * x * inv_den * inv_den * inv_den * inv_den))
+    d2y_dx2_left = -coef * (inv_den * x * inv_den * inv_den * inv_den * inv_den)
     return (ops.where(x < 0.0, d2y_dx2_left, 0.0),)
 
 

@@ -51,7 +51,7 @@ def slopes(x, alpha):
     sin_arg = ops.sin(arg)
     poly = cos_arg + sin_arg
     dy_dx = coef + coef_2 * (poly * poly)
-    dy_dalpha = sin_arg * (coef_3 * cos_arg * x - inverse2 * sin_arg)
+    dy_dalpha = (coef_3 * cos_arg * x - inverse2 * sin_arg) * sin_arg
     return (dy_dx, dy_dalpha)
 
 
@@ -76,17 +76,17 @@ def curvatures(x, alpha):
     sin_arg = ops.sin(arg)
     sin_arg2 = sin_arg * sin_arg
     d2y_dx2 = coef * (cos_arg * cos_arg) - coef * sin_arg2
-    term = cos_arg * (coef_2 * cos_arg * x + coef_3 * sin_arg)
+    term = (coef_2 * cos_arg * x + coef_3 * sin_arg) * cos_arg
     d2y_dx_dalpha = term - coef_2 * sin_arg2 * x
     x2 = x * x
     arg2 = arg * arg
-    term_2 = (-(coef_6 * _series_1(arg2)) - coef_7 * _series_2(arg2)) * x2
+    term_2 = x2 * (-coef_6 * _series_1(arg2) - coef_7 * _series_2(arg2))
     term_3 = coef_9 * cos_arg * x
     term_4 = coef_9 * x
-    term_5 = coef_8 * (term_3 + sin_arg * (term_4 - 1000000000.0))
-    negated = -(term_5 * (sin_arg * (term_4 + 1000000000.0) - term_3))
-    term_6 = coef_4 * x2 * (term_2 - 2e-18 * _series_3(arg2))
-    d2y_dalpha2 = ops.where(ops.abs(arg) < 0.5, term_6, negated)
+    term_5 = coef_8 * (term_3 + (term_4 - 1000000000.0) * sin_arg)
+    term_6 = -term_5 * ((term_4 + 1000000000.0) * sin_arg - term_3)
+    term_7 = coef_4 * x2 * (term_2 - 2e-18 * _series_3(arg2))
+    d2y_dalpha2 = ops.where(ops.abs(arg) < 0.5, term_7, term_6)
     return (d2y_dx2, d2y_dx_dalpha, d2y_dalpha2)
 
 

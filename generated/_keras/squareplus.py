@@ -27,7 +27,7 @@ def value(x, b):
         inv_x = 1.0 / x
         sign_3 = ops.where(x < 0.0, ops.constant(-1.0, x.dtype), 1.0)
         term_2 = (0.5 * (ops.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3) + 0.5) * x
-        y = ops.where(x < 1.0, -(coef * (1.0 / den)), term_2)
+        y = ops.where(x < 1.0, -coef * (1.0 / den), term_2)
         return y
     else:
         # These depend on no input.
@@ -45,7 +45,7 @@ def value(x, b):
         inv_x = 1.0 / x
         sign_3 = ops.where(x < 0.0, ops.constant(-1.0, x.dtype), 1.0)
         term_2 = (0.5 * (ops.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3) + 0.5) * x
-        y = ops.where(x < 1.0, -(coef * (1.0 / den)), term_2)
+        y = ops.where(x < 1.0, -coef * (1.0 / den), term_2)
         return y
 
 
@@ -68,8 +68,8 @@ def slopes(x, b):
         inv_x = 1.0 / x
         sign_3 = ops.where(x_negative, ops.constant(-1.0, x.dtype), 1.0)
         poly = 0.5 * (1.0 / ops.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3) + 0.5
-        negated = -(coef * (1.0 / (0.5 * x - 0.5 * den) * (1.0 / den)))
-        dy_dx = ops.where(x_negative, negated, poly)
+        term_2 = -coef * (1.0 / (0.5 * x - 0.5 * den) * (1.0 / den))
+        dy_dx = ops.where(x_negative, term_2, poly)
         return (dy_dx,)
     else:
         # These depend on no input.
@@ -88,8 +88,8 @@ def slopes(x, b):
         inv_x = 1.0 / x
         sign_3 = ops.where(x_negative, ops.constant(-1.0, x.dtype), 1.0)
         poly = 0.5 * (1.0 / ops.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3) + 0.5
-        negated = -(coef * (1.0 / (0.5 * x - 0.5 * den) * (1.0 / den)))
-        dy_dx = ops.where(x_negative, negated, poly)
+        term_2 = -coef * (1.0 / (0.5 * x - 0.5 * den) * (1.0 / den))
+        dy_dx = ops.where(x_negative, term_2, poly)
         return (dy_dx,)
 
 

@@ -24,7 +24,7 @@ def erfc(x):
         poly_2 = 1.1891859733435186 + poly * (0.8008257342719032 + poly * poly_2)
         poly_2 = 0.8298021217903715 + poly * (1.162609511780533 + poly * poly_2)
         g = 0.4456961530183017 + poly * poly_2
-        tail = primitives.exp(-(x * x)) * t * g
+        tail = primitives.exp(-x * x) * t * g
         return primitives.where(x < 0.0, 2.0 - tail, tail)
     else:
         t = 3.0 * (1.0 / (3.0 + mx.abs(x)))
@@ -33,7 +33,7 @@ def erfc(x):
         poly_2 = 0.80081695 + poly * (0.22073834 + poly * (-0.15014273 + poly_2))
         poly_2 = 0.8298021 + poly * (1.1626097 + poly * (1.1891892 + poly * poly_2))
         g = 0.44569615 + poly * poly_2
-        tail = primitives.exp(-(x * x)) * t * g
+        tail = primitives.exp(-x * x) * t * g
         return primitives.where(x < 0.0, 2.0 - tail, tail)
 
 
@@ -57,7 +57,7 @@ def erfc_traceable(x):
         poly_2 = 0.22085511571561847 + poly * (-0.15033846152105598 + poly * poly_2)
         poly_2 = 1.1891859733435186 + poly * (0.8008257342719032 + poly * poly_2)
         poly_2 = 0.8298021217903715 + poly * (1.162609511780533 + poly * poly_2)
-        term_2 = primitives.exp(-(live_x * live_x)) * term
+        term_2 = primitives.exp(-live_x * live_x) * term
         live_x_2 = primitives.where(x_negative, frozen_x, x)
         inv_den = 1.0 / (3.0 + primitives.where(x_negative, -live_x_2, live_x_2))
         term_3 = 3.0 * inv_den
@@ -76,7 +76,7 @@ def erfc_traceable(x):
         poly_4 = 0.8008257342719032 + poly_3 * (0.22085511571561847 + poly_4)
         poly_4 = 1.162609511780533 + poly_3 * (1.1891859733435186 + poly_3 * poly_4)
         poly_4 = 0.4456961530183017 + poly_3 * (0.8298021217903715 + poly_3 * poly_4)
-        term_4 = primitives.exp(-(live_x_2 * live_x_2)) * term_3 * poly_4
+        term_4 = primitives.exp(-live_x_2 * live_x_2) * term_3 * poly_4
         poly_5 = 2.0 - term_2 * (0.4456961530183017 + poly * poly_2)
         return primitives.where(x_negative, poly_5, term_4)
     else:
@@ -88,7 +88,7 @@ def erfc_traceable(x):
         poly_2 = poly * (-0.14141984 + poly * (0.021428281 + poly * 0.05559761))
         poly_2 = 0.80081695 + poly * (0.22073834 + poly * (-0.15014273 + poly_2))
         poly_2 = 0.8298021 + poly * (1.1626097 + poly * (1.1891892 + poly * poly_2))
-        term_2 = primitives.exp(-(live_x * live_x)) * term
+        term_2 = primitives.exp(-live_x * live_x) * term
         live_x_2 = primitives.where(x_negative, frozen_x, x)
         inv_den = 1.0 / (3.0 + primitives.where(x_negative, -live_x_2, live_x_2))
         term_3 = 3.0 * inv_den
@@ -97,7 +97,7 @@ def erfc_traceable(x):
         poly_4 = poly_3 * (0.22073834 + poly_3 * (-0.15014273 + poly_3 * poly_4))
         poly_4 = 1.1626097 + poly_3 * (1.1891892 + poly_3 * (0.80081695 + poly_4))
         poly_4 = 0.44569615 + poly_3 * (0.8298021 + poly_3 * poly_4)
-        term_4 = primitives.exp(-(live_x_2 * live_x_2)) * term_3 * poly_4
+        term_4 = primitives.exp(-live_x_2 * live_x_2) * term_3 * poly_4
         poly_5 = 2.0 - term_2 * (0.44569615 + poly * poly_2)
         return primitives.where(x_negative, poly_5, term_4)
 

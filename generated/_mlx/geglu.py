@@ -11,13 +11,13 @@ from . import _special
 
 def value(gate, val):
     """The activation."""
-    return 0.5 * _special.erfc(-(0.7071067811865476 * gate)) * gate * val
+    return 0.5 * _special.erfc(-0.7071067811865476 * gate) * gate * val
 
 
 def slopes(gate, val):
     """The first derivatives."""
-    term = 0.5 * _special.erfc(-(0.7071067811865476 * gate))
-    term_2 = 0.3989422804014327 * primitives.exp(-(0.5 * gate * gate)) * gate
+    term = 0.5 * _special.erfc(-0.7071067811865476 * gate)
+    term_2 = 0.3989422804014327 * primitives.exp(-0.5 * gate * gate) * gate
     dy_dgate = (term + term_2) * val
     dy_dval = term * gate
     return (dy_dgate, dy_dval)
@@ -25,17 +25,17 @@ def slopes(gate, val):
 
 def curvatures(gate, val):
     """The second derivatives that are not zero."""
-    exp_u = primitives.exp(-(0.5 * gate * gate))
+    exp_u = primitives.exp(-0.5 * gate * gate)
     term = exp_u * (0.7978845608028654 - 0.3989422804014327 * gate * gate)
     d2y_dgate2 = term * val
-    term_2 = 0.5 * _special.erfc(-(0.7071067811865476 * gate))
+    term_2 = 0.5 * _special.erfc(-0.7071067811865476 * gate)
     d2y_dgate_dval = term_2 + 0.3989422804014327 * exp_u * gate
     return (d2y_dgate2, d2y_dgate_dval)
 
 
 def traceable(gate, val):
     """The activation, written so that a framework can differentiate or export it."""
-    term = 0.5 * _special.erfc_traceable(-(0.7071067811865476 * gate)) * gate
+    term = 0.5 * _special.erfc_traceable(-0.7071067811865476 * gate) * gate
     return term * val
 
 

@@ -15,9 +15,8 @@ def value(x, alpha):
     # x < 0: dominant term
     poly = alpha * x * x + 1.0
     inv_x = 1.0 / x
-    negated = -(1.0 / primitives.sqrt(alpha + inv_x * inv_x))
-    term = 1.0 / primitives.sqrt(poly) * x
-    y_left = primitives.where(poly < 2.0, term, negated)
+    term = -1.0 / primitives.sqrt(alpha + inv_x * inv_x)
+    y_left = primitives.where(poly < 2.0, 1.0 / primitives.sqrt(poly) * x, term)
     return primitives.where(x < 0.0, y_left, x)
 
 
@@ -37,7 +36,7 @@ def curvatures(x, alpha):
 
     # x < 0: common denominator
     inv_den = 1.0 / primitives.sqrt(alpha * x * x + 1.0)
-    d2y_dx2_left = -(coef * (inv_den * x * inv_den * inv_den * inv_den * inv_den))
+    d2y_dx2_left = -coef * (inv_den * x * inv_den * inv_den * inv_den * inv_den)
     return (primitives.where(x < 0.0, d2y_dx2_left, 0.0),)
 
 
@@ -55,7 +54,7 @@ def traceable(x, alpha):
     inv_den = 1.0 / primitives.where(mask, frozen_x, live_x)
     poly = primitives.where(mask, frozen_alpha, live_alpha) + inv_den * inv_den
     term_2 = 1.0 / primitives.sqrt(term * live_x_2 + 1.0) * live_x_2
-    chosen = primitives.where(mask, term_2, -(1.0 / primitives.sqrt(poly)))
+    chosen = primitives.where(mask, term_2, -1.0 / primitives.sqrt(poly))
     return primitives.where(x_negative, chosen, x)
 
 

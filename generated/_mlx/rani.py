@@ -69,9 +69,9 @@ def curvatures(x, alpha, lam):
     inv_den = 1.0 / (x + 1.0)
     d2y_dx2_right = coef_2 * (inv_den * inv_den * inv_den)
     term = inv_den * x
-    d2y_dx_dalpha_right = lam * (term * (2.0 - term))
+    d2y_dx_dalpha_right = lam * (inv_den * (2.0 - term) * x)
     term_2 = alpha * x
-    d2y_dx_dlam_right = inv_den * (term_2 + (1.0 - term) * (term_2 + 1.0))
+    d2y_dx_dlam_right = inv_den * (term_2 + (term_2 + 1.0) * (1.0 - term))
     d2y_dalpha_dlam_right = term * x
     x_negative = x < 0.0
     d2y_dx2 = primitives.where(x_negative, d2y_dx2_left, d2y_dx2_right)

@@ -28,8 +28,8 @@ def value(x, b):
         inv_x = 1.0 / x
         sign_3 = primitives.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
         poly = 0.5 * (primitives.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3) + 0.5
-        negated = -(coef * (1.0 / (0.5 * x - term_2)))
-        y = primitives.where(x < 1.0, negated, poly * x)
+        term_3 = -coef * (1.0 / (0.5 * x - term_2))
+        y = primitives.where(x < 1.0, term_3, poly * x)
         return y
     else:
         # These depend on no input.
@@ -47,8 +47,8 @@ def value(x, b):
         inv_x = 1.0 / x
         sign_3 = primitives.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
         poly = 0.5 * (primitives.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3) + 0.5
-        negated = -(coef * (1.0 / (0.5 * x - term_2)))
-        y = primitives.where(x < 1.0, negated, poly * x)
+        term_3 = -coef * (1.0 / (0.5 * x - term_2))
+        y = primitives.where(x < 1.0, term_3, poly * x)
         return y
 
 
@@ -71,8 +71,8 @@ def slopes(x, b):
         inv_x = 1.0 / x
         sign_3 = primitives.where(x_negative, mx.array(-1.0, x.dtype), 1.0)
         term_2 = 0.5 * (1.0 / primitives.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3)
-        negated = -(coef * (1.0 / (0.5 * x - 0.5 * den) * (1.0 / den)))
-        dy_dx = primitives.where(x_negative, negated, term_2 + 0.5)
+        term_3 = -coef * (1.0 / (0.5 * x - 0.5 * den) * (1.0 / den))
+        dy_dx = primitives.where(x_negative, term_3, term_2 + 0.5)
         return (dy_dx,)
     else:
         # These depend on no input.
@@ -91,8 +91,8 @@ def slopes(x, b):
         inv_x = 1.0 / x
         sign_3 = primitives.where(x_negative, mx.array(-1.0, x.dtype), 1.0)
         term_2 = 0.5 * (1.0 / primitives.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3)
-        negated = -(coef * (1.0 / (0.5 * x - 0.5 * den) * (1.0 / den)))
-        dy_dx = primitives.where(x_negative, negated, term_2 + 0.5)
+        term_3 = -coef * (1.0 / (0.5 * x - 0.5 * den) * (1.0 / den))
+        dy_dx = primitives.where(x_negative, term_3, term_2 + 0.5)
         return (dy_dx,)
 
 
@@ -129,9 +129,8 @@ def traceable(x, b):
         live_b_2 = primitives.where(x_below_1, frozen_b, b)
         root_2 = primitives.sqrt(live_b_2 * (inv_live_x_2 * inv_live_x_2) + 1.0)
         term_3 = root_2 * primitives.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
-        negated = -(0.25 * live_b * (1.0 / (0.5 * live_x - term_2)))
-        term_4 = (0.5 * term_3 + 0.5) * live_x_2
-        return primitives.where(x_below_1, negated, term_4)
+        term_4 = -0.25 * live_b * (1.0 / (0.5 * live_x - term_2))
+        return primitives.where(x_below_1, term_4, (0.5 * term_3 + 0.5) * live_x_2)
     else:
         # These depend on no input.
         frozen_b = mx.stop_gradient(b)
@@ -152,9 +151,8 @@ def traceable(x, b):
         live_b_2 = primitives.where(x_below_1, frozen_b, b)
         root_2 = primitives.sqrt(live_b_2 * (inv_live_x_2 * inv_live_x_2) + 1.0)
         term_3 = root_2 * primitives.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
-        negated = -(0.25 * live_b * (1.0 / (0.5 * live_x - term_2)))
-        term_4 = (0.5 * term_3 + 0.5) * live_x_2
-        return primitives.where(x_below_1, negated, term_4)
+        term_4 = -0.25 * live_b * (1.0 / (0.5 * live_x - term_2))
+        return primitives.where(x_below_1, term_4, (0.5 * term_3 + 0.5) * live_x_2)
 
 
 _FUNCTION = _Function(

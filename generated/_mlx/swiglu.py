@@ -44,12 +44,12 @@ def traceable(gate, val):
     gate_negative = gate < 0.0
     frozen_gate = mx.stop_gradient(gate)
     live_gate = primitives.where(gate_negative, gate, frozen_gate)
-    negated = -primitives.where(gate_negative, -live_gate, live_gate)
-    exp_negated = primitives.exp(negated)
+    arg = -primitives.where(gate_negative, -live_gate, live_gate)
+    exp_arg = primitives.exp(arg)
     live_gate_2 = primitives.where(gate_negative, frozen_gate, gate)
-    negated_2 = -primitives.where(gate_negative, -live_gate_2, live_gate_2)
-    term = exp_negated * (1.0 / (1.0 + exp_negated))
-    inv_den = 1.0 / (1.0 + primitives.exp(negated_2))
+    arg_2 = -primitives.where(gate_negative, -live_gate_2, live_gate_2)
+    inv_den = 1.0 / (1.0 + primitives.exp(arg_2))
+    term = exp_arg * (1.0 / (1.0 + exp_arg))
     return primitives.where(gate_negative, term, inv_den) * gate * val
 
 

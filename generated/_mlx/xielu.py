@@ -47,7 +47,7 @@ def slopes(x, alpha_p, alpha_n, beta, eps):
     # x <= 0: common denominator, series
     dy_dx_left = coef_2 * primitives.exp(x) - coef
     dy_dbeta_left = primitives.expm1(x)
-    chosen_5 = primitives.where(x > -0.5, x * _series_1(x) * x, dy_dbeta_left - x)
+    chosen_5 = primitives.where(x > -0.5, _series_1(x) * x * x, dy_dbeta_left - x)
     dy_dalpha_n_left = chosen_4 * chosen_5
 
     # x > 0
@@ -82,13 +82,13 @@ def curvatures(x, alpha_p, alpha_n, beta, eps):
     coef_5 = coef_2 * inverse
     coef_6 = coef_4 * inverse_2
 
-    # x <= 0: distribution, series
+    # x <= 0: series
     d2y_dx_dbeta_left = primitives.exp(x)
     d2y_dx2_left = coef * d2y_dx_dbeta_left
     expm1_x = primitives.expm1(x)
     d2y_dx_dalpha_n_left = chosen_3 * expm1_x
-    term = coef_6 * (x * _series_1(x)) * x
-    d2y_dalpha_n2_left = primitives.where(x > -0.5, term, coef_6 * expm1_x - coef_6 * x)
+    chosen_4 = primitives.where(x > -0.5, _series_1(x) * x * x, expm1_x - x)
+    d2y_dalpha_n2_left = coef_6 * chosen_4
 
     # x > 0
     d2y_dx_dalpha_p_right = coef_3 * x

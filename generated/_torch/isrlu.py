@@ -17,9 +17,9 @@ def value(x, alpha):
     # x < 0: dominant term
     poly = alpha * x * x + 1.0
     inv_x = torch.reciprocal(x)
-    negated = -torch.reciprocal(torch.sqrt(alpha + inv_x * inv_x))
-    term = torch.reciprocal(torch.sqrt(poly)) * x
-    y_left = torch.where(poly < 2.0, term, negated)
+    term = -torch.reciprocal(torch.sqrt(alpha + inv_x * inv_x))
+    term_2 = torch.reciprocal(torch.sqrt(poly)) * x
+    y_left = torch.where(poly < 2.0, term_2, term)
     return torch.where(x < 0.0, y_left, x)
 
 
@@ -38,7 +38,7 @@ def curvatures(x, alpha):
 
     # x < 0: common denominator
     inv_den = torch.reciprocal(torch.sqrt(alpha * x * x + 1.0))
-    d2y_dx2_left = -(coef * (inv_den * x * inv_den * inv_den * inv_den * inv_den))
+    d2y_dx2_left = -coef * (inv_den * x * inv_den * inv_den * inv_den * inv_den)
     return (torch.where(x < 0.0, d2y_dx2_left, 0.0),)
 
 

@@ -30,8 +30,8 @@ def value(x, b):
         inv_x = torch.reciprocal(x)
         sign_3 = torch.where(x < 0.0, torch.full_like(x, -1.0), 1.0)
         term_3 = (0.5 * (torch.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3) + 0.5) * x
-        negated = -(coef * torch.reciprocal(0.5 * x - term_2))
-        y = torch.where(x < 1.0, negated, term_3)
+        term_4 = -coef * torch.reciprocal(0.5 * x - term_2)
+        y = torch.where(x < 1.0, term_4, term_3)
         return y
     else:
         # These depend on no input.
@@ -49,8 +49,8 @@ def value(x, b):
         inv_x = torch.reciprocal(x)
         sign_3 = torch.where(x < 0.0, torch.full_like(x, -1.0), 1.0)
         term_3 = (0.5 * (torch.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3) + 0.5) * x
-        negated = -(coef * torch.reciprocal(0.5 * x - term_2))
-        y = torch.where(x < 1.0, negated, term_3)
+        term_4 = -coef * torch.reciprocal(0.5 * x - term_2)
+        y = torch.where(x < 1.0, term_4, term_3)
         return y
 
 
@@ -74,7 +74,7 @@ def slopes(x, b):
         inv_x = torch.reciprocal(x)
         inv_den = torch.reciprocal(torch.sqrt(b * (inv_x * inv_x) + 1.0))
         term_3 = inv_den * torch.where(x_negative, torch.full_like(x, -1.0), 1.0)
-        dy_dx = torch.where(x_negative, -(coef * term_2), 0.5 * term_3 + 0.5)
+        dy_dx = torch.where(x_negative, -coef * term_2, 0.5 * term_3 + 0.5)
         return (dy_dx,)
     else:
         # These depend on no input.
@@ -94,7 +94,7 @@ def slopes(x, b):
         inv_x = torch.reciprocal(x)
         inv_den = torch.reciprocal(torch.sqrt(b * (inv_x * inv_x) + 1.0))
         term_3 = inv_den * torch.where(x_negative, torch.full_like(x, -1.0), 1.0)
-        dy_dx = torch.where(x_negative, -(coef * term_2), 0.5 * term_3 + 0.5)
+        dy_dx = torch.where(x_negative, -coef * term_2, 0.5 * term_3 + 0.5)
         return (dy_dx,)
 
 
@@ -131,8 +131,8 @@ def traceable(x, b):
         term_3 = torch.where(x_below_1, frozen_b, b) * (inv_live_x_2 * inv_live_x_2)
         sign_2 = torch.where(x < 0.0, torch.full_like(x, -1.0), 1.0)
         term_4 = (0.5 * (torch.sqrt(term_3 + 1.0) * sign_2) + 0.5) * live_x_2
-        negated = -(0.25 * live_b * torch.reciprocal(0.5 * live_x - term_2))
-        return torch.where(x_below_1, negated, term_4)
+        term_5 = -0.25 * live_b * torch.reciprocal(0.5 * live_x - term_2)
+        return torch.where(x_below_1, term_5, term_4)
     else:
         # These depend on no input.
         frozen_b = b.detach()
@@ -153,8 +153,8 @@ def traceable(x, b):
         term_3 = torch.where(x_below_1, frozen_b, b) * (inv_live_x_2 * inv_live_x_2)
         sign_2 = torch.where(x < 0.0, torch.full_like(x, -1.0), 1.0)
         term_4 = (0.5 * (torch.sqrt(term_3 + 1.0) * sign_2) + 0.5) * live_x_2
-        negated = -(0.25 * live_b * torch.reciprocal(0.5 * live_x - term_2))
-        return torch.where(x_below_1, negated, term_4)
+        term_5 = -0.25 * live_b * torch.reciprocal(0.5 * live_x - term_2)
+        return torch.where(x_below_1, term_5, term_4)
 
 
 _FORMULA = _Formula(

@@ -44,7 +44,7 @@ def slopes(x, alpha_p, alpha_n, beta, eps):
     # x <= 0: common denominator, series
     dy_dx_left = coef_2 * torch.exp(x) - coef
     dy_dbeta_left = torch.expm1(x)
-    chosen = torch.where(x > -0.5, x * _series_1(x) * x, dy_dbeta_left - x)
+    chosen = torch.where(x > -0.5, _series_1(x) * x * x, dy_dbeta_left - x)
     dy_dalpha_n_left = sig_alpha_n * chosen
 
     # x > 0
@@ -75,13 +75,12 @@ def curvatures(x, alpha_p, alpha_n, beta, eps):
     inverse_2 = torch.reciprocal(1.0 + decay)
     coef_6 = decay * inverse_2 * inverse_2
 
-    # x <= 0: distribution, series
+    # x <= 0: series
     d2y_dx_dbeta_left = torch.exp(x)
     d2y_dx2_left = coef_2 * d2y_dx_dbeta_left
     expm1_x = torch.expm1(x)
     d2y_dx_dalpha_n_left = sig_alpha_n * expm1_x
-    term = coef_6 * (x * _series_1(x)) * x
-    d2y_dalpha_n2_left = torch.where(x > -0.5, term, coef_6 * expm1_x - coef_6 * x)
+    d2y_dalpha_n2_left = coef_6 * torch.where(x > -0.5, _series_1(x) * x * x, expm1_x - x)
 
     # x > 0
     d2y_dx_dalpha_p_right = coef_4 * x

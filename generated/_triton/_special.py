@@ -51,7 +51,7 @@ def erfc(x):
         poly_2 = 1.1891859733435186 + poly * (0.8008257342719032 + poly * poly_2)
         poly_2 = 0.8298021217903715 + poly * (1.162609511780533 + poly * poly_2)
         g = 0.4456961530183017 + poly * poly_2
-        tail = primitives.exp(-(x * x)) * t * g
+        tail = primitives.exp(-x * x) * t * g
         return tl.where(x < 0.0, 2.0 - tail, tail)
     else:
         t = 3.0 * primitives.reciprocal(3.0 + tl.abs(x))
@@ -60,7 +60,7 @@ def erfc(x):
         poly_2 = 0.80081695 + poly * (0.22073834 + poly * (-0.15014273 + poly_2))
         poly_2 = 0.8298021 + poly * (1.1626097 + poly * (1.1891892 + poly * poly_2))
         g = 0.44569615 + poly * poly_2
-        tail = primitives.exp(-(x * x)) * t * g
+        tail = primitives.exp(-x * x) * t * g
         return tl.where(x < 0.0, 2.0 - tail, tail)
 
 
@@ -86,7 +86,9 @@ def expm1(x):
 def sin(x):
     """A series in the fraction of a half turn."""
     if x.dtype == tl.float64:
-        half_turns = x * 0.3183098861837907
+        abs_x = tl.abs(x)
+        fixed = tl.full(abs_x.shape, 0.3183098861837907, abs_x.dtype)
+        half_turns = x * tl.where(abs_x < 4503599627370496.0, fixed, 0.0)
         n = primitives.rint(half_turns)
         term = 0.5 * n
         is_even = term == primitives.rint(term)
@@ -99,7 +101,9 @@ def sin(x):
         wave = r * (3.141592653589793 + poly)
         return tl.where(is_even, wave, -wave)
     else:
-        half_turns = x * 0.3183098861837907
+        abs_x = tl.abs(x)
+        fixed = tl.full(abs_x.shape, 0.3183098861837907, abs_x.dtype)
+        half_turns = x * tl.where(abs_x < 8388608.0, fixed, 0.0)
         n = primitives.rint(half_turns)
         term = 0.5 * n
         is_even = term == primitives.rint(term)
@@ -114,7 +118,9 @@ def sin(x):
 def cos(x):
     """A series in the fraction of a half turn."""
     if x.dtype == tl.float64:
-        half_turns = x * 0.3183098861837907
+        abs_x = tl.abs(x)
+        fixed = tl.full(abs_x.shape, 0.3183098861837907, abs_x.dtype)
+        half_turns = x * tl.where(abs_x < 4503599627370496.0, fixed, 0.0)
         n = primitives.rint(half_turns)
         term = 0.5 * n
         is_even = term == primitives.rint(term)
@@ -126,7 +132,9 @@ def cos(x):
         wave = 1.0 + r2 * (-4.934802200544676 + r2 * (4.058712126416498 + poly))
         return tl.where(is_even, wave, -wave)
     else:
-        half_turns = x * 0.3183098861837907
+        abs_x = tl.abs(x)
+        fixed = tl.full(abs_x.shape, 0.3183098861837907, abs_x.dtype)
+        half_turns = x * tl.where(abs_x < 8388608.0, fixed, 0.0)
         n = primitives.rint(half_turns)
         term = 0.5 * n
         is_even = term == primitives.rint(term)

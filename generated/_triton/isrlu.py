@@ -13,9 +13,9 @@ def value(x, alpha):
     # x < 0: dominant term
     poly = alpha * x * x + 1.0
     inv_x = primitives.reciprocal(x)
-    negated = -primitives.reciprocal(primitives.sqrt(alpha + inv_x * inv_x))
-    term = primitives.reciprocal(primitives.sqrt(poly)) * x
-    y_left = tl.where(poly < 2.0, term, negated)
+    term = -primitives.reciprocal(primitives.sqrt(alpha + inv_x * inv_x))
+    term_2 = primitives.reciprocal(primitives.sqrt(poly)) * x
+    y_left = tl.where(poly < 2.0, term_2, term)
     return tl.where(x < 0.0, y_left, x)
 
 

@@ -76,12 +76,11 @@ def slopes(
     dy_dweight_numerator_4 = dy_dweight_numerator_3 * x
     dy_dweight_numerator_5 = dy_dweight_numerator_4 * x
     term_5 = term * dy_dweight_numerator_0
-    term_6 = term_5 * x
-    dy_dweight_denominator_0 = -(term_6 * sign_4)
-    term_7 = term_6 * x
-    dy_dweight_denominator_1 = -(sign * term_7)
-    dy_dweight_denominator_2 = -(sign_2 * (term_5 * abs_x * x * x))
-    dy_dweight_denominator_3 = -(sign_3 * (term_7 * x) * x)
+    dy_dweight_denominator_0 = -term_5 * sign_4 * x
+    term_6 = term_5 * x * x
+    dy_dweight_denominator_1 = -sign * term_6
+    dy_dweight_denominator_2 = -sign_2 * (term_5 * abs_x * x * x)
+    dy_dweight_denominator_3 = -sign_3 * (term_6 * x) * x
     return (
         dy_dx, dy_dweight_numerator_0, dy_dweight_numerator_1, dy_dweight_numerator_2,
         dy_dweight_numerator_3, dy_dweight_numerator_4, dy_dweight_numerator_5,

@@ -43,18 +43,18 @@ def slopes(
     coef_9 = coef_8 + 3.0 * (denominator_2 * numerator_1)
     coef_10 = coef_9 + 4.0 * (denominator_3 * numerator_0)
     coef_11 = 5.0 * numerator_5
-    coef_12 = -(denominator_0 * numerator_4) - 4.0 * (denominator_3 * numerator_1)
+    coef_12 = -denominator_0 * numerator_4 - 4.0 * (denominator_3 * numerator_1)
     coef_13 = coef_12 - 3.0 * (denominator_2 * numerator_2)
     coef_14 = coef_13 - 2.0 * (denominator_1 * numerator_3)
-    coef_15 = -(denominator_0 * numerator_5) - 4.0 * (denominator_3 * numerator_2)
+    coef_15 = -denominator_0 * numerator_5 - 4.0 * (denominator_3 * numerator_2)
     coef_16 = coef_15 - 3.0 * (denominator_2 * numerator_3)
     coef_17 = coef_16 - 2.0 * (denominator_1 * numerator_4)
-    negated = -(4.0 * (denominator_3 * numerator_3))
-    coef_18 = negated - 3.0 * (denominator_2 * numerator_4)
-    coef_19 = coef_18 - 2.0 * (denominator_1 * numerator_5)
-    negated_2 = -(4.0 * (denominator_3 * numerator_4))
-    coef_20 = negated_2 - 3.0 * (denominator_2 * numerator_5)
-    coef_21 = 4.0 * (denominator_3 * numerator_5)
+    coef_18 = -4.0 * (denominator_3 * numerator_3)
+    coef_19 = coef_18 - 3.0 * (denominator_2 * numerator_4)
+    coef_20 = coef_19 - 2.0 * (denominator_1 * numerator_5)
+    coef_21 = -4.0 * (denominator_3 * numerator_4)
+    coef_22 = coef_21 - 3.0 * (denominator_2 * numerator_5)
+    coef_23 = 4.0 * (denominator_3 * numerator_5)
 
     # common denominator
     poly = x * (denominator_1 + x * (denominator_2 + denominator_3 * x))
@@ -63,7 +63,7 @@ def slopes(
     term = 1.152921504606847e+18 * x * poly
     sign = tl.where(term < 0.0, tl.full(term.shape, -1.0, term.dtype), 1.0)
     term_2 = dy_dnumerator_0 * sign
-    poly_2 = x * (coef_17 + x * (coef_19 + x * (coef_20 - coef_21 * x)))
+    poly_2 = x * (coef_17 + x * (coef_20 + x * (coef_22 - coef_23 * x)))
     poly_3 = (coef_11 + dy_dnumerator_0 * (coef_14 + poly_2) * sign) * x
     poly_3 = coef_4 - coef_6 * term_2 + x * (coef_7 - coef_10 * term_2 + poly_3)
     poly_3 = x * (coef_2 - coef_3 * term_2 + x * poly_3)
@@ -75,13 +75,13 @@ def slopes(
     dy_dnumerator_5 = dy_dnumerator_4 * x
     poly_4 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
     poly_4 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_4))
-    term_3 = dy_dnumerator_0 * poly_4 * dy_dnumerator_0 * x
-    dy_ddenominator_0 = -(term_3 * sign)
+    term_3 = dy_dnumerator_0 * poly_4 * dy_dnumerator_0 * sign * x
+    dy_ddenominator_0 = -term_3
     term_4 = term_3 * x
-    dy_ddenominator_1 = -(term_4 * sign)
-    term_5 = term_4 * x * sign
+    dy_ddenominator_1 = -term_4
+    term_5 = term_4 * x
     dy_ddenominator_2 = -term_5
-    dy_ddenominator_3 = -(term_5 * x)
+    dy_ddenominator_3 = -term_5 * x
     return (
         dy_dx, dy_dnumerator_0, dy_dnumerator_1, dy_dnumerator_2, dy_dnumerator_3, dy_dnumerator_4,
         dy_dnumerator_5, dy_ddenominator_0, dy_ddenominator_1, dy_ddenominator_2, dy_ddenominator_3,

@@ -52,7 +52,7 @@ def slopes(x, alpha):
     sin_arg = _special.sin(arg)
     poly = cos_arg + sin_arg
     dy_dx = coef + coef_2 * (poly * poly)
-    dy_dalpha = sin_arg * (coef_3 * cos_arg * x - inverse2 * sin_arg)
+    dy_dalpha = (coef_3 * cos_arg * x - inverse2 * sin_arg) * sin_arg
     return (dy_dx, dy_dalpha)
 
 

@@ -26,8 +26,8 @@ def value(x, b):
         inv_x = primitives.reciprocal(x)
         sign_2 = tl.where(x < 0.0, tl.full(x.shape, -1.0, x.dtype), 1.0)
         poly = 0.5 * (primitives.sqrt(b * (inv_x * inv_x) + 1.0) * sign_2) + 0.5
-        negated = -(coef * primitives.reciprocal(0.5 * x - term_2))
-        y = tl.where(x < 1.0, negated, poly * x)
+        term_3 = -coef * primitives.reciprocal(0.5 * x - term_2)
+        y = tl.where(x < 1.0, term_3, poly * x)
         return y
     else:
         # These depend on no input.
@@ -45,8 +45,8 @@ def value(x, b):
         inv_x = primitives.reciprocal(x)
         sign_2 = tl.where(x < 0.0, tl.full(x.shape, -1.0, x.dtype), 1.0)
         poly = 0.5 * (primitives.sqrt(b * (inv_x * inv_x) + 1.0) * sign_2) + 0.5
-        negated = -(coef * primitives.reciprocal(0.5 * x - term_2))
-        y = tl.where(x < 1.0, negated, poly * x)
+        term_3 = -coef * primitives.reciprocal(0.5 * x - term_2)
+        y = tl.where(x < 1.0, term_3, poly * x)
         return y
 
 
@@ -71,8 +71,8 @@ def slopes(x, b):
         inv_x = primitives.reciprocal(x)
         inv_den_2 = primitives.reciprocal(primitives.sqrt(b * (inv_x * inv_x) + 1.0))
         sign_2 = tl.where(x_negative, tl.full(x.shape, -1.0, x.dtype), 1.0)
-        negated = -(coef * (inv_den * primitives.reciprocal(den)))
-        dy_dx = tl.where(x_negative, negated, 0.5 * (inv_den_2 * sign_2) + 0.5)
+        term_2 = -coef * (inv_den * primitives.reciprocal(den))
+        dy_dx = tl.where(x_negative, term_2, 0.5 * (inv_den_2 * sign_2) + 0.5)
         return (dy_dx,)
     else:
         # These depend on no input.
@@ -92,6 +92,6 @@ def slopes(x, b):
         inv_x = primitives.reciprocal(x)
         inv_den_2 = primitives.reciprocal(primitives.sqrt(b * (inv_x * inv_x) + 1.0))
         sign_2 = tl.where(x_negative, tl.full(x.shape, -1.0, x.dtype), 1.0)
-        negated = -(coef * (inv_den * primitives.reciprocal(den)))
-        dy_dx = tl.where(x_negative, negated, 0.5 * (inv_den_2 * sign_2) + 0.5)
+        term_2 = -coef * (inv_den * primitives.reciprocal(den))
+        dy_dx = tl.where(x_negative, term_2, 0.5 * (inv_den_2 * sign_2) + 0.5)
         return (dy_dx,)

@@ -12,6 +12,7 @@ from sympy import Add, Expr, Mul, Rational, S, cos, cosh, erf, exp, log, sin, si
 
 from .calculus import symbols_in
 from .functions import bell, erfc, expm1, log1p, sigmoid, softplus
+from .precise import as_float
 from .trees import children, rebuilt
 
 # By (f, power, k): what 1 + k * f(u)**power equals.
@@ -69,45 +70,38 @@ def _as_logistic(expr: Expr) -> tuple[Expr, Expr, Expr] | None:
     ratio = b / a
     if not symbols_in(q - p) or symbols_in(ratio) or not ratio.is_positive:
         return None
-    return a, p, q - p + log(ratio)
+    # A large log(ratio) would round away the digits of a small exponent.
+    return (a, p, q - p + log(ratio)) if 1 / 4 <= as_float(ratio) <= 4 else None
 
 
 def _in_sum(expr: Expr) -> Expr:
-    terms = list(expr.args)
-    for i, term in enumerate(terms):
-        others = terms[:i] + terms[i + 1 :]
-        for j, other in enumerate(others):
-            merged = _merge(other, term)
-            if merged is not None:
-                return recognise(Add(merged, *others[:j], *others[j + 1 :]))
-        for factor in Mul.make_args(term):
+    terms = {}
+    for term in expr.args:
+        number, rest = term.as_coeff_Mul()
+        terms[frozenset(Mul.make_args(rest)) - {S.One}] = number, term
+    exponentials: dict[tuple[frozenset[Expr], Expr], tuple[Expr, Expr]] = {}
+    for factors, (number, term) in terms.items():
+        for factor in (f for f in Mul.make_args(term) if symbols_in(f)):
+            cofactors = factors - {factor}
+            base, power = factor.args if factor.is_Pow else (factor, 1)
+            if cofactors in terms:
+                weight, partner = terms[cofactors]
+                if rule := _ONE_PLUS.get((type(base), power, number / weight)):
+                    return recognise(expr - term - partner + partner * rule(base.args[0]))
+            if isinstance(factor, exp):
+                if (cofactors, -number) in exponentials:
+                    partner, p = exponentials[cofactors, -number]
+                    q = factor.args[0]
+                    pair = 2 * term / factor * sinh(q) if p + q == 0 else -partner * expm1(q - p)
+                    return recognise(expr - term - partner + pair)
+                exponentials[cofactors, number] = term, factor.args[0]
             if isinstance(factor, softplus):
                 # softplus(u) - u = softplus(-u), where all of u is there to subtract.
                 weight, u = term / factor, factor.args[0]
                 linear = [-weight * part for part in Add.make_args(u)]
-                if all(part in others for part in linear):
-                    kept = [other for other in others if other not in linear]
-                    return recognise(Add(weight * softplus(-u), *kept))
+                if all(part in expr.args for part in linear):
+                    return recognise(expr - term - Add(*linear) + weight * softplus(-u))
     return expr
-
-
-def _merge(first: Expr, second: Expr) -> Expr | None:
-    """`first + second` as one term, where `second` is `first` times a tabled function."""
-    mine, theirs = first.as_coeff_Mul(), second.as_coeff_Mul()
-    k = theirs[0] / mine[0]
-    if k not in (1, -1, -2, -S.Half):
-        return None
-    (a, p), (b, q) = _split_exp(mine[1]), _split_exp(theirs[1])
-    if a == b and p != 0 and q != 0 and k == -1:
-        if p + q == 0:
-            return 2 * mine[0] * a * sinh(p)
-        return -first * expm1(q - p) if symbols_in(q - p) else None
-    extra = [f for f in Mul.make_args(theirs[1]) if f not in Mul.make_args(mine[1])]
-    if len(extra) != 1 or extra[0] * mine[1] != theirs[1]:
-        return None
-    base, power = extra[0].args if extra[0].is_Pow else (extra[0], 1)
-    rule = _ONE_PLUS.get((type(base), power, k))
-    return first * rule(base.args[0]) if rule and symbols_in(base) else None
 
 
 def _in_power(expr: Expr) -> Expr:

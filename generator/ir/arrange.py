@@ -7,6 +7,7 @@ large and small factors alternate so that no partial product overflows.
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache, reduce
+from itertools import takewhile
 from operator import add, mul
 
 import numpy as np
@@ -76,7 +77,7 @@ class Arranger:
         if isinstance(expr, f.Product):
             return reduce(mul, others, u)
         if isinstance(expr, f.Quotient):
-            return u / others[0]
+            return apply("div", u, others[0])
         if isinstance(expr, sp.Abs):
             return abs(u)
         if isinstance(expr, f.Finite):
@@ -252,8 +253,9 @@ def _interleaved(factors: list[tuple[float, Node]], scale: Node) -> Node:
         degree, node = moving.pop(0 if total >= 0 else -1)
         order.append(node)
         total += degree
-    # A product that grows takes its small factors before the last large one.
-    last = [order.pop()] if total > 0 else []
-    if last:
-        return reduce(mul, [scale * reduce(mul, order + level, ONE), *last])
-    return scale * reduce(mul, order + level, ONE)
+    # Factors of size 1 go before a closing run of x's, so that x**k * r is shared for every k.
+    run = len(list(takewhile(lambda node: node.op == "argument", reversed(order))))
+    order[len(order) - run : len(order) - run] = level
+    # A product that grows takes its scale before the last large factor.
+    last = [order.pop()] if total > 0 and (run or not level) else []
+    return reduce(mul, last, scale * reduce(mul, order, ONE))

@@ -41,8 +41,11 @@ _IEEE: dict[str, Callable[..., Any]] = {
 class Emulator:
     """Arguments for a batch of points, and every node computed on them so far."""
 
-    def __init__(self, precision: Precision, arguments: Mapping[str, ArrayLike]) -> None:
+    def __init__(
+        self, precision: Precision, arguments: Mapping[str, ArrayLike], fuses: bool = False
+    ) -> None:
         self.precision = precision
+        self._fuses = fuses and precision is Precision.SINGLE
         self._type = np.dtype(precision.value).type
         with np.errstate(all="ignore"):
             self._arguments = {k: np.asarray(v).astype(self._type) for k, v in arguments.items()}
@@ -59,6 +62,9 @@ class Emulator:
 
     def _compute(self, node: Node, *operands: Array) -> Any:
         op = node.op
+        if self._fuses and op in ("add", "sub") and node.args[1].op == "mul":
+            a, b = (self._value(factor).astype(np.float64) for factor in node.args[1].args)
+            return _IEEE[op](operands[0], a * b).astype(self._type)
         if op in _IEEE:
             return _IEEE[op](*operands)
         if op == "argument":
@@ -66,7 +72,7 @@ class Emulator:
         if op == "constant":
             return self._type(as_float(node.data))
         if op == "reciprocal":
-            return self._flushed(1 / operands[0])
+            return self._flushed(1 / self._flushed(operands[0]))
         if op == "div":
             # A multiplication by the reciprocal, scaled so that the reciprocal stays normal.
             mantissa, exponent = np.frexp(operands[1])
@@ -89,5 +95,6 @@ class Emulator:
 
 
 def run(program: Program, precision: Precision, *arguments: ArrayLike) -> list[Array]:
-    emulator = Emulator(precision, dict(zip(program.arguments, arguments, strict=True)))
+    """A routine's body. The backends that expand special functions fuse their multiply-adds."""
+    emulator = Emulator(precision, dict(zip(program.arguments, arguments, strict=True)), fuses=True)
     return [emulator(output) for output in program.outputs]

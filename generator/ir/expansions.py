@@ -156,7 +156,9 @@ def _atan(b: _Body, x: Node) -> Node:
 
 def _half_turns(b: _Body, x: Node) -> tuple[Node, Node]:
     """(r, sign), with x = pi * (n + r), |r| <= 1/2 and sign = (-1)**n."""
-    turns = b.let("half_turns", x * (1 / pi))
+    # Past this size x has no fraction left, and a fused multiply-add would make r huge.
+    has_phase = abs(x) < 2 ** int(b.limits.nmant)
+    turns = b.let("half_turns", x * where(has_phase, 1 / pi, 0))
     n = b.let("n", apply("rint", turns))
     is_even = b.let("is_even", apply("eq", HALF * n, apply("rint", HALF * n)))
     return b.let("r", turns - n), is_even

@@ -20,7 +20,12 @@ _PRECEDENCE |= dict.fromkeys(COMPARISONS.values(), 0)
 _WORDS = {"lt": "below", "le": "at_most", "eq": "is", "ne": "is_not", "ge": "from", "gt": "above"}
 _SIGN_WORDS = {"lt": "negative", "le": "nonpositive", "ge": "nonnegative", "gt": "positive"}
 _NOUNS = {
-    **{"add": "poly", "sub": "poly", "mul": "term", "div": "ratio", "neg": "negated"},
+    **{
+        "add": "poly",
+        "sub": "poly",
+        "mul": "term",
+        "div": "ratio",
+    },
     **{"where": "chosen", "sqrt": "root", "reciprocal": "inverse", "pow": "power"},
     **{"abs": "size", "sigmoid": "sig", "rint": "whole", "full": "fixed", "detach": "frozen"},
 }
@@ -118,6 +123,8 @@ class Listing:
         is_call = re.fullmatch(r"[\w.]+\(.*\)|\{0\}\.\w+\(.*\)", spelling) is not None
         own = _ATOM if is_call else _PRECEDENCE.get(node.op, 0)
         operands = [self._text(arg) for arg in node.args]
+        if node.op == "neg" and operands[0][1] == _PRECEDENCE["mul"]:
+            own = _PRECEDENCE["mul"]  # -(a * b) and -a * b are the same number
         while True:
             texts = []
             for i, (text, binds) in enumerate(operands):
@@ -184,7 +191,7 @@ class Listing:
             return (
                 f"live_{self._known_name((args[1] if args[1].op == 'detach' else args[2]).args[0])}"
             )
-        if op in ("add", "sub", "mul"):
+        if op in ("add", "sub", "mul", "neg"):
             if not self._varies[node]:
                 return "coef"
             if "reciprocal" in users:
@@ -192,7 +199,7 @@ class Listing:
             if users & {"exp", "sigmoid", "tanh", "erf", "erfc", "sin", "cos", "call", "abs"}:
                 return "arg"
             inner = (arg.op in ("add", "sub") and self._uses[arg] == 1 for arg in args)
-            return "poly" if op != "mul" or (any(inner) and "add" in users) else "term"
+            return "poly" if op in ("add", "sub") or (any(inner) and "add" in users) else "term"
         if op == "reciprocal" and not known[0] and self._varies[node]:
             return "inv_den"
         prefix = {"reciprocal": "inv", "call": getattr(node.data, "name", "")}.get(op, op)

@@ -1,6 +1,6 @@
 """Operations, programs, and routines that hold a program for each precision."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
@@ -180,9 +180,15 @@ def in_order(outputs: Iterable[Node]) -> list[Node]:
     return list(done)
 
 
-def cost(outputs: Iterable[Node]) -> int:
-    nodes = in_order(outputs)
-    return sum(cost(n.data.single.outputs) if n.op == "call" else COSTS[n.op] for n in nodes)
+def cost(outputs: Iterable[Node], inputs: Collection[str] = ()) -> float:
+    """Given the names of the inputs, work that depends on none counts little: it is done once."""
+    total, varies = 0.0, {}
+    for node in in_order(outputs):
+        is_input = node.op == "argument" and (not inputs or node.data in inputs)
+        varies[node] = is_input or any(varies[arg] for arg in node.args)
+        own = cost(node.data.single.outputs) if node.op == "call" else COSTS[node.op]
+        total += own if varies[node] else own / 8
+    return total
 
 
 def rewritten(outputs: Sequence[Node], rewrite: Callable[[Node], Node]) -> dict[Node, Node]:

@@ -24,7 +24,7 @@ from .tracing import is_traceable
 # probe finds. The rest is for the points in between, and for hardware that rounds otherwise.
 MARGIN, PROBE_MARGIN = 0.7, 0.8
 # For a formula that cannot be had with that much to spare.
-LAST_MARGIN = 0.95
+LAST_MARGIN = 0.98
 PROBES = 4
 
 
@@ -101,11 +101,12 @@ class _PieceSolver:
             return form, margin
         seeds = [Form(target.formula), *self._from_lower_order(wrt), form]
         form = Search(target, seeds, margin).run()
-        if not passes() and target.relax():
-            form = Search(target, [*seeds, form], margin).run()
+        if not passes() and target.is_ambitious:
+            target.relax()
+            form = Search(target, seeds, margin).run()
         if not passes() and margin < LAST_MARGIN:
             margin = LAST_MARGIN
-            form = Search(target, [*seeds, form], margin).run()
+            form = form if passes() else Search(target, [*seeds, form], margin).run()
         if not passes():
             raise refusal(target, wrt, form.formula)
         return form, margin

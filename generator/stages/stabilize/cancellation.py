@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from sympy import (
+    Abs,
     Add,
     Expr,
     Mul,
@@ -22,7 +23,18 @@ from sympy import (
 )
 
 from ...algebra.calculus import symbols_in
-from ...algebra.functions import Above, Product, Where, bell, erfc, expm1, log1p, sigmoid, softplus
+from ...algebra.functions import (
+    Above,
+    Product,
+    Where,
+    bell,
+    erfc,
+    expm1,
+    log1p,
+    sgn,
+    sigmoid,
+    softplus,
+)
 from ...algebra.recognise import recognise
 from ...algebra.trees import depends, rebuilt
 from .polynomials import as_fraction, collected, combined, factored, multiplied_out, split_off
@@ -45,6 +57,17 @@ def common_denominator(form: Expr, witness: Witness) -> Iterator[Expr]:
     for node in witness.cancelling(form):
         yield from _replacing(form, node, combined(node, witness.inputs))
         yield from _replacing(form, node, collected(multiplied_out(node), witness.inputs))
+
+
+def signed_sizes(form: Expr, witness: Witness) -> Iterator[Expr]:
+    """|u| as sgn(u) * u in a numerator, where it can cancel against the slope of |u|."""
+    for node in witness.cancelling(form):
+        if node.has(sgn) and not witness.trial.activation.has_coefficients:
+            numerator, outside = as_fraction(node)
+            signed = in_arithmetic(
+                numerator, lambda n: sgn(*n.args) * n.args[0] if isinstance(n, Abs) else n
+            )
+            yield from _replacing(form, node, outside * combined(signed, witness.inputs))
 
 
 def polynomial_division(form: Expr, witness: Witness) -> Iterator[Expr]:

@@ -65,7 +65,7 @@ def samples(activation: Activation) -> list[Row]:
         moves = [(-1) ** (i + j) * (0.4 + 0.6 * scatter(7 * i + j)) for j in range(len(centre))]
         near.append(
             {
-                symbol: value + spread * move * (value or 0.1)
+                symbol: value + spread * move * (value or spread / 10)
                 for (symbol, value), move in zip(centre.items(), moves, strict=True)
             }
         )
@@ -77,13 +77,12 @@ def far_samples(activation: Activation) -> list[Row]:
     if activation.has_coefficients or not activation.values():
         return []
     defaults = list(activation.values().items())
-    return [
-        {
-            s: single((v or 0.1) * (11.3 if (i + j) % 2 else 0.043))
-            for j, (s, v) in enumerate(defaults)
-        }
-        for i in range(2)
-    ]
+    factors = [(0.043, 11.3), (11.3, 0.043)]
+    found = [{s: (v or 0.1) * k[j % 2] for j, (s, v) in enumerate(defaults)} for k in factors]
+    # A setting keeps its sign, and a parameter may not.
+    if activation.parameters:
+        found.append({s: v - 1.9 * (v or 0.1) * (s in activation.parameters) for s, v in defaults})
+    return [{symbol: single(value) for symbol, value in sample.items()} for sample in found]
 
 
 def rows(activation: Activation, pieces: Sequence[Piece]) -> list[Row]:

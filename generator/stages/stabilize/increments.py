@@ -48,7 +48,9 @@ def from_origin(form: Expr, witness: Witness) -> Iterator[Expr]:
             if start.has(nan, zoo) or not depends(node, [x]):
                 continue
             # At two unrelated points and 256 bits, only an identity gives zero.
-            points = [{s: (abs(v) + 0.1) * k for s, v in witness.row.items()} for k in (0.937, 1.171)]
+            points = [
+                {s: (abs(v) + 0.1) * k for s, v in witness.row.items()} for k in (0.937, 1.171)
+            ]
             if all(value_at(start, point) == 0 for point in points):
                 start = S.Zero
             try:
@@ -62,11 +64,11 @@ def _increment(expr: Expr, x: Symbol) -> Expr:
     """expr(x) - expr(0)."""
     if not depends(expr, [x]):
         return S.Zero
+    if expr.is_Add:
+        return Add(*(_increment(term, x) for term in expr.args))
     start = expr.xreplace({x: S.Zero})
     if start == 0:
         return expr
-    if expr.is_Add:
-        return Add(*(_increment(term, x) for term in expr.args))
     if expr.is_Mul:
         first, rest = expr.args[0], Mul(*expr.args[1:])
         return _increment(first, x) * rest + first.xreplace({x: S.Zero}) * _increment(rest, x)

@@ -7,15 +7,16 @@ from functools import cache
 import mpmath
 import numpy as np
 from numpy.typing import NDArray
-from sympy import Expr, S, Symbol, cos, sin
+from sympy import Add, Expr, S, Symbol, cos, sin
 
 from ...algebra.calculus import derivative, symbols_in
+from ...algebra.functions import Condition, sgn
 from ...algebra.precise import Points
 from ...algebra.trees import Path, depends, subexpressions
 from ...ir.arrange import Arranger
 from ...ir.emulate import Emulator
 from ...ir.program import Precision, cost
-from ...model import Activation
+from ...model import Activation, Form
 from .grid import Row, far_samples
 
 Floats = NDArray[np.float64]
@@ -76,13 +77,22 @@ class Trial:
             Precision.DOUBLE: np.ones(len(self.rows), dtype=bool),
         }
         self.exact = cache(self._points.floats)
+        # Function calls that were stabilized on their own, for these points.
+        self.repairs: dict[Expr, Form] = {}
 
     def emulated(self, expr: Expr, precision: Precision) -> Floats:
         result = self.emulators[precision](arranger(self.inputs, precision).node(expr))
         return np.broadcast_to(result, len(self.rows)).astype(np.float64)
 
-    def cost(self, *exprs: Expr) -> int:
-        return cost(map(arranger(self.inputs, Precision.SINGLE).node, exprs))
+    def cost(self, *exprs: Expr) -> float:
+        nodes = map(arranger(self.inputs, Precision.SINGLE).node, exprs)
+        return cost(nodes, [x.name for x in self.inputs])
+
+    def rounds_to_zero(self, total: Expr) -> Flags:
+        """Where a sum is so small beside its terms that rounding decides its sign."""
+        terms = np.abs([self.exact(term) for term in Add.make_args(total)])
+        size = np.abs(self.exact(total))
+        return (terms.max(axis=0) > 0) & (size <= 2e-6 * terms.max(axis=0)) & np.isfinite(size)
 
     def truth(self, expr: Expr) -> Floats:
         """The exact values, with limits at 0/0 and at infinity, and NaN where there is none."""
@@ -135,7 +145,8 @@ class Target:
         self.has_limits = has_limits
         # The symbols whose rounding excuses an error. Fewer is stricter, and cheaper to compute.
         self.excuses: dict[Symbol, Expr] = {}
-        # Asks for more than the contract does: far-off parameters, and no excuse for settings.
+        # Asks for more than the contract does: far-off parameters, no excuse for settings,
+        # and series only where a formula suggests one.
         self.is_ambitious = True
         # Forms computed in the same function, whose operations this one may share for free.
         self.companions: list[Expr] = []
@@ -149,6 +160,13 @@ class Target:
             SECOND_ORDER_REACH if order == 2 else COEFFICIENT_REACH if learnable else math.inf
         )
         self.phases = [n.args[0] for n in subexpressions(formula) if isinstance(n, sin | cos)]
+        # Within rounding of a kink whose place is itself computed, either side's slope is right.
+        nodes = subexpressions(formula)
+        self._kinks = [n.args[0] for n in nodes if isinstance(n, sgn) and n.args[0].is_Add]
+        tests = [n for n in nodes if isinstance(n, Condition)]
+        self._kinks += [
+            n.left - n.right for n in tests if not (n.left.is_Symbol and n.right.is_Atom)
+        ]
         self.precisions = [Precision.SINGLE] if order == 2 else list(Precision)
         self.refresh()
 
@@ -161,15 +179,13 @@ class Target:
             self.refresh()
         return bool(new)
 
-    def relax(self) -> bool:
-        """Ask for the contract and no more, and say whether that changes anything."""
-        changes = self.is_ambitious and bool(self.trial.far_from_defaults.any())
+    def relax(self) -> None:
+        """Ask for the contract and no more."""
         self.is_ambitious = False
         self.excuse(self.trial.activation.settings)
         self.refresh()
-        return changes
 
-    def cost(self, *forms: Expr) -> int:
+    def cost(self, *forms: Expr) -> float:
         return self.trial.cost(*forms, *self.companions)
 
     def refresh(self) -> None:
@@ -185,11 +201,13 @@ class Target:
         self._spinning = (phase > PERIODIC_REACH) & ~trial.at_infinity
         limits = trial.at_infinity & self.has_limits & ~np.isnan(self.truth)
         self._judged = {}
+        on_a_kink = np.any([trial.rounds_to_zero(u) for u in self._kinks], axis=0)
         for precision in self.precisions:
             largest = float(np.finfo(precision.value).max)
             fits = (np.abs(self.truth) <= largest * (1 - 1e-5)) & (phase < largest / 2)
             finite = fits & (trial.size <= self.reach) & ~trial.at_infinity
             finite &= ~trial.far_from_defaults | self.is_ambitious
+            finite &= ~on_a_kink
             self._judged[precision] = (finite | limits) & trial.held_by[precision]
 
     def relative(self, precision: Precision) -> float:

@@ -54,7 +54,9 @@ def gaussian_tail(form: Expr, witness: Witness) -> Iterator[Expr]:
 
 
 def _expansions(form: Expr, witness: Witness, tail: bool) -> Iterator[Expr]:
-    live = [n for n in witness.live(form) if depends(n, witness.inputs) and not n.has(Where)]
+    live = [
+        n for n in witness.live(form) if depends(n, witness.inputs) and not n.has(Where, Series)
+    ]
     wrong = [node for node in live if witness.is_wrong(node)]
     sums = [node for node in witness.cancelling(form) if node in live]
     for node in list(dict.fromkeys([*sums[:2], *wrong[-1:], *wrong[-2:-1]]))[:3]:
@@ -84,7 +86,8 @@ def _variables(node: Expr, x: Symbol, witness: Witness) -> list[tuple[Expr, Expr
     moving = [u for u in linear if symbols_in(u) != {x}]
     poles = [n.base for n in subexpressions(node) if n.is_Pow and n.exp.is_negative]
     shifted = [u for u in linear if u in poles and u != x and abs(witness.value(u)) < 2]
-    size = abs(witness.row[x])
+    # A series about any other point works anywhere, and so would crowd out the better cures.
+    size = 0 if witness.target.is_ambitious else abs(witness.row[x])
     # Rounded, so that the series is centred on a short number near the witness.
     centre = Rational(mpmath.nstr(mpmath.mpf(witness.row[x]), 2)) if 0.2 < size < 100 else S.Zero
     found = []
@@ -127,6 +130,8 @@ def _tail_charts(u: Expr, x_of_u: Expr, witness: Witness) -> Iterator[_Chart]:
 def _expanded(node: Expr, x: Symbol, chart: _Chart) -> Expr | None:
     """`node` as a sum of coefficients times series in the chart's variable, if it is one."""
     in_t = node.xreplace({x: chart.x_of_t})
+    if not _separates(in_t):
+        return None
     groups: defaultdict[Expr, Expr] = defaultdict(lambda: S.Zero)
     scale, moving = split_off(in_t, [T])
     for term in [moving] if symbols_in(moving) == {T} else Add.make_args(multiplied_out(moving)):
@@ -139,6 +144,13 @@ def _expanded(node: Expr, x: Symbol, chart: _Chart) -> Expr | None:
     if any(part is None for part in parts.values()) or not Add(*parts.values()).has(Series):
         return None
     return Add(*(scale * coefficient * part for coefficient, part in parts.items()))
+
+
+def _separates(expr: Expr) -> bool:
+    """Whether multiplying out would leave each factor a function of T alone, or free of it."""
+    if expr.is_Add or expr.is_Mul or (expr.is_Pow and expr.exp.is_Integer and expr.exp > 0):
+        return all(map(_separates, expr.args))
+    return T not in symbols_in(expr) or symbols_in(expr) == {T}
 
 
 def _one_series(function: Expr, chart: _Chart) -> Expr | None:

@@ -157,6 +157,8 @@ def distribution(form: Expr, witness: Witness) -> Iterator[Expr]:
 def true_division(form: Expr, witness: Witness) -> Iterator[Expr]:
     """a / b for a * (1 / b), whose reciprocal leaves the range when b is extreme."""
     for node in witness.live(form):
+        if node.is_Pow and node.exp == -1 and node.base.is_Symbol and witness.is_wrong(node):
+            yield form.xreplace({node: f.Quotient(1, node.base)})
         parts = (
             [p for p in Mul.make_args(node) if depends(p, witness.inputs)] if node.is_Mul else []
         )
@@ -243,7 +245,9 @@ def guarded_products(form: Expr, trial: Trial) -> Expr:
             for part in node.args if lost.any() else ():
                 base = part.base if part.is_Pow and part.exp.is_Integer and part.exp > 0 else part
                 beats_log = base in trial.inputs and any(isinstance(p, log) for p in node.args)
-                if (_may_vanish(base) or beats_log) and (trial.emulated(base, precision)[lost] == 0).any():
+                if (_may_vanish(base) or beats_log) and (
+                    trial.emulated(base, precision)[lost] == 0
+                ).any():
                     own = [x for x in trial.inputs if depends(base, [x])]
                     outside, inside = split_off(node, own) if node.is_Mul else (1, node)
                     return outside * f.Where(f.Equal(base, 0), 0, inside)

@@ -12,7 +12,7 @@ def refusal(target: Target, wrt: Wrt, form: Expr) -> SymactError:
     trial, activation = target.trial, target.trial.activation
     by_precision = {p: target.errors_in(form, p) for p in target.precisions}
     errors = np.max(list(by_precision.values()), axis=0)
-    failing = np.flatnonzero(errors > 0.95)
+    failing = np.flatnonzero(errors > 0.98)
     # The mildest input that fails badly says more than the most extreme one.
     clear = [i for i in failing if errors[i] >= min(errors.max(), 10)]
     index = min(clear, key=lambda i: abs(np.log(trial.size[i] + 1e-300)))

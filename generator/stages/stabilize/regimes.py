@@ -24,7 +24,7 @@ class Candidate:
     # The form before guards and scaling were added, which is what further rules work on.
     bare: Form
     failures: Flags
-    cost: int
+    cost: float
 
 
 @dataclass(frozen=True)
@@ -90,8 +90,10 @@ def _best_step(
     off_zero = 6 if symbols_in(target.formula) - set(target.trial.inputs) else 1
 
     @cache
-    def together(i: int, j: int) -> int:
-        return target.cost(candidates[i].form.formula, candidates[j].form.formula)
+    def together(i: int, j: int) -> float:
+        a, b = candidates[i].form.formula, candidates[j].form.formula
+        shared = target.cost(a) + target.cost(b) - target.cost(a, b)
+        return costs[i] + costs[j] - shared
 
     steps = []
     for key, side in product(keys, (1, -1)):

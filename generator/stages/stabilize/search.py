@@ -1,16 +1,16 @@
 """Finding a form of one target that meets the contract, by counted steps."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import suppress
 
 import numpy as np
-from sympy import Expr, nan, zoo
+from sympy import Expr, log, nan, zoo
 
-from ...algebra.trees import subexpressions
+from ...algebra.functions import Series, Where, log1p
+from ...algebra.trees import depends, subexpressions
 from ...model import Form
 from . import cancellation, increments, local_series, overflow
 from .judge import Flags, Target
-from .polynomials import TooManyTerms
+from .polynomials import MAX_TERMS, TooManyTerms
 from .regimes import Candidate, join
 from .witness import Witness
 
@@ -19,6 +19,7 @@ Rule = Callable[[Expr, Witness], Iterator[Expr]]
 IDENTITIES: dict[str, Rule] = {
     "polynomial division": cancellation.polynomial_division,
     "common denominator": cancellation.common_denominator,
+    "signed sizes": cancellation.signed_sizes,
     "conjugate": cancellation.conjugate,
     "reflection": cancellation.reflection,
     "exponentials": cancellation.exponentials,
@@ -41,10 +42,12 @@ FINISHES = {"scaling": overflow.scaled_roots, "guard for 0 * inf": overflow.guar
 
 GLOBAL_STEPS = 4
 ROUNDS = 8
-STEPS_A_ROUND = 6
+STEPS_A_ROUND = 8
 # Counted in subexpressions of the forms looked at.
 MAX_WORK = 12000
 MAX_GROWTH = 4
+# An identity is preferred to a series that costs about as much.
+SERIES_PENALTY = 8
 
 
 class Search:
@@ -52,9 +55,18 @@ class Search:
         self.target, self.trial, self.margin = target, target.trial, margin
         self.seeds = seeds
         self.pool: dict[Expr, Candidate] = {}
-        self._work = 0
+        self._work, self._budget = 0, MAX_WORK // 3 if target.is_ambitious else MAX_WORK
         self._attempts: set[Hashable] = set()
         self._largest = MAX_GROWTH * len(subexpressions(target.formula)) + 40
+        nodes = subexpressions(target.formula)
+        self._own_conditions = {node.args[0] for node in nodes if isinstance(node, Where)}
+        calls = [node for node in nodes if node.is_Function and depends(node, self.trial.inputs)]
+        parts = (call if isinstance(call, log | log1p) else call.args[0] for call in calls)
+        self._parts = [
+            part
+            for part in dict.fromkeys(parts)
+            if part != target.formula and not part.is_polynomial(*self.trial.inputs)
+        ]
         self._finite = ~self.trial.at_infinity
         # Rows in one zone tend to fail for one reason: the same signs, and sizes of one class.
         columns = [self.trial.columns[x] for x in self.trial.inputs]
@@ -67,42 +79,49 @@ class Search:
         """A form that passes, or else the one that fails least."""
         for seed in self.seeds:
             self._consider(seed)
-        # The first step is taken even if a seed passes, in case it finds something cheaper.
+        # This is done even if a seed passes, in case it finds something cheaper.
         for seed in [self.pool[seed.formula] for seed in self.seeds if seed.formula in self.pool]:
             for row in self._representatives(np.flatnonzero(seed.failures))[:2]:
                 self._apply(IDENTITIES, seed, row)
-        for _ in range(GLOBAL_STEPS):
-            if not self._passing():
+        # One form for the whole piece is cheaper to run than several, where that matters.
+        for _ in range(GLOBAL_STEPS if self.target.order < 2 else 0):
+            if not self._passing() and self._work < MAX_WORK / 4:
                 self._step(self._finite, None)
+        if self._passing() and self.target.order < 2:
+            self._join(among=lambda c: (c.failures & self._finite).any())
         for _ in range(ROUNDS):
-            if self._passing():
+            if self._passing() or (stuck := self._join()) is None:
                 break
-            uncovered = np.flatnonzero(
-                np.all([c.failures for c in self.pool.values()], axis=0) & self._finite
-            )
-            joined = (
-                self._middle(uncovered)
-                if len(uncovered)
-                else join(list(self.pool.values()), self.target)
-            )
-            if isinstance(joined, Form):
-                wrong = np.flatnonzero(self._add(joined, joined).failures & self._finite)
-                if not len(wrong):
-                    break
-                del self.pool[joined.formula]
-                joined = self._middle(wrong)
-            zone = (self._zones == self._zones[joined]).all(axis=1) & self._finite
-            for _ in range(STEPS_A_ROUND):
-                self._step(zone, joined)
+            zone = (self._zones == self._zones[stuck]).all(axis=1) & self._finite
+            for step in range(STEPS_A_ROUND):
+                # A long chain of small gains can hide a short cure, so every other step is shallow.
+                self._step(zone, stuck, shallow=step % 2 == 0)
                 if any(not (c.failures & zone).any() for c in self.pool.values()):
                     break
+        else:
+            self._join()
         ranked = sorted(self.pool.values(), key=lambda c: self._rank(c, self._finite))
-        return self._with_limits(ranked[0])
+        return self._with_limits(self._pruned(ranked[0]))
+
+    def _join(self, among: Callable[[Candidate], object] = bool) -> int | None:
+        """Add a form made of regimes, or else return a row that stands in the way."""
+        candidates = list(filter(among, self.pool.values()))
+        uncovered = np.all([c.failures for c in candidates], axis=0) & self._finite
+        if uncovered.any():
+            return self._middle(np.flatnonzero(uncovered))
+        joined = join(candidates, self.target)
+        if not isinstance(joined, Form):
+            return joined
+        wrong = (self.target.errors(joined.formula) > self.margin) & self._finite
+        if wrong.any():
+            return self._middle(np.flatnonzero(wrong))
+        self._add(joined, joined)
+        return None
 
     def _passing(self) -> bool:
         return any(not (c.failures & self._finite).any() for c in self.pool.values())
 
-    def _rank(self, candidate: Candidate, scope: Flags) -> tuple[int, int]:
+    def _rank(self, candidate: Candidate, scope: Flags) -> tuple[int, float]:
         patches = int((candidate.failures & ~self._finite).sum())
         return int((candidate.failures & scope).sum()), candidate.cost + 3 * patches
 
@@ -116,9 +135,10 @@ class Search:
             zones.setdefault(tuple(self._zones[index]), []).append(int(index))
         return [rows[len(rows) // 2] for rows in sorted(zones.values(), key=len, reverse=True)]
 
-    def _step(self, scope: Flags, stuck: int | None) -> None:
+    def _step(self, scope: Flags, stuck: int | None, shallow: bool = False) -> None:
         """Apply every rule to the most promising form that has not been tried on its failures."""
-        for candidate in sorted(self.pool.values(), key=lambda c: self._rank(c, scope)):
+        ranked = sorted(self.pool.values(), key=lambda c: self._rank(c, scope))
+        for candidate in sorted(ranked, key=lambda c: shallow * len(c.bare.rules)):
             rows = self._representatives(np.flatnonzero(candidate.failures & scope))[:3]
             if stuck is not None and candidate.failures[stuck]:
                 rows = [stuck]
@@ -141,7 +161,7 @@ class Search:
         return self._attempt(rules, parent, row) not in self._attempts
 
     def _apply(self, rules: dict[str, Rule], parent: Candidate, row: int) -> None:
-        if not self._is_new(rules, parent, row) or self._work > MAX_WORK:
+        if not self._is_new(rules, parent, row) or self._work > self._budget:
             return
         self._attempts.add(self._attempt(rules, parent, row))
         errors = {
@@ -149,9 +169,11 @@ class Search:
         }
         witness = Witness(self.target, row, max(errors, key=errors.__getitem__))
         for name, rule in rules.items():
-            with suppress(TooManyTerms):
+            try:
                 for formula in rule(parent.bare.formula, witness):
                     self._consider(_after(parent.bare, name, formula))
+            except TooManyTerms:
+                self._work += MAX_TERMS
 
     def _consider(self, bare: Form) -> None:
         nodes = subexpressions(bare.formula)
@@ -161,17 +183,56 @@ class Search:
         ):
             return
         candidate = self._add(bare, bare)
+        if (candidate.failures & self._finite).any():
+            candidate = self._add(self._with_repaired_calls(bare), bare)
         for name, finish in FINISHES.items():
             if candidate.failures.any():
                 formula = finish(candidate.form.formula, self.trial)
                 if formula != candidate.form.formula:
                     candidate = self._add(_after(candidate.form, name, formula), bare)
 
+    def _with_repaired_calls(self, form: Form) -> Form:
+        """With each logarithm or function argument that fails on its own solved on its own.
+
+        Otherwise every such call would multiply the number of regimes that the whole needs.
+        """
+        repairs = {part: self._repair(part) for part in self._parts if form.formula.has(part)}
+        repairs = {part: fixed for part, fixed in repairs.items() if fixed.rules}
+        formula = form.formula.xreplace({part: fixed.formula for part, fixed in repairs.items()})
+        rules = [*form.rules, *(rule for fixed in repairs.values() for rule in fixed.rules)]
+        return Form(formula, tuple(dict.fromkeys(rules)))
+
+    def _repair(self, part: Expr) -> Form:
+        if part not in self.trial.repairs:
+            target = Target(self.trial, part, order=0, has_limits=False)
+            target.excuse(self.trial.activation.variables)
+            form = Form(part)
+            if target.errors(part).max() > self.margin:
+                found = Search(target, [form], self.margin).run()
+                form = found if target.errors(found.formula).max() <= self.margin else form
+            self.trial.repairs[part] = form
+        return self.trial.repairs[part]
+
+    def _pruned(self, candidate: Candidate) -> Candidate:
+        """Without the switches that later rules made needless."""
+        for node in subexpressions(candidate.form.formula):
+            # A switch of the definition's own is not an identity, and must stay.
+            if isinstance(node, Where) and node.args[0] not in self._own_conditions:
+                formula = candidate.form.formula.xreplace({node: node.args[2]})
+                simpler = Form(formula, candidate.form.rules)
+                failures = self.target.errors(formula) > self.margin
+                if formula != candidate.form.formula and not (failures & ~candidate.failures).any():
+                    return self._pruned(self._add(simpler, simpler))
+        return candidate
+
     def _add(self, form: Form, bare: Form) -> Candidate:
         if form.formula not in self.pool:
             failures = self.target.errors(form.formula) > self.margin
             self.pool[form.formula] = Candidate(
-                form, bare, failures, self.target.cost(form.formula)
+                form,
+                bare,
+                failures,
+                self.target.cost(form.formula) + SERIES_PENALTY * form.formula.has(Series),
             )
         return self.pool[form.formula]
 
