@@ -24,10 +24,10 @@ def in_torch(weights):
     import torch
     from safetensors.torch import save_file
 
-    from symact.generated import KAT, RANI, RaGLU
+    from symact.generated import RANI, XIELU, RaGLU
 
     torch.manual_seed(0)
-    layers = RaGLU(8, 16), KAT(num_groups=4), torch.nn.Linear(16, 16), RANI()
+    layers = RaGLU(8, 16), RANI(num_groups=4), torch.nn.Linear(16, 16), XIELU()
     model = torch.nn.Sequential(*layers, torch.nn.Linear(16, 1))
     save_file(model.state_dict(), weights)
     optimizer = torch.optim.SGD(model.parameters(), RATE)
@@ -43,9 +43,9 @@ def in_mlx(weights):
     import mlx.core as mx
     from mlx import nn, optimizers
 
-    from symact.generated.mlx import KAT, RANI, RaGLU
+    from symact.generated.mlx import RANI, XIELU, RaGLU
 
-    layers = RaGLU(8, 16), KAT(num_groups=4), nn.Linear(16, 16), RANI()
+    layers = RaGLU(8, 16), RANI(num_groups=4), nn.Linear(16, 16), XIELU()
     model = nn.Sequential(*layers, nn.Linear(16, 1))
     model.load_weights([(f"layers.{key}", value) for key, value in mx.load(weights).items()])
     optimizer = optimizers.SGD(RATE)
@@ -60,9 +60,9 @@ def in_keras(weights):
     import keras
     from safetensors.numpy import load_file
 
-    from symact.generated.keras import KAT, RANI, RaGLU
+    from symact.generated.keras import RANI, XIELU, RaGLU
 
-    layers = RaGLU(8, 16), KAT(num_groups=4), keras.layers.Dense(16), RANI()
+    layers = RaGLU(8, 16), RANI(num_groups=4), keras.layers.Dense(16), XIELU()
     model = keras.Sequential([keras.Input((8,)), *layers, keras.layers.Dense(1)])
     for key, value in load_file(weights).items():
         index, *path, name = key.split(".")
