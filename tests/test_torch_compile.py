@@ -85,6 +85,23 @@ def test_only_parameter_gradients_keep_the_kernels(case, device):
     assert ["symact_" in code for code in graphs] == [opaque, opaque]
 
 
+@pytest.mark.parametrize(("name", "inputs"), [("smelu", 1), ("clamped_swiglu", 2)])
+def test_compiled_backward_keeps_only_the_inputs(name, inputs, device):
+    arguments, kept = CASES["gated"].arguments(device)[:inputs], []
+    compiled = torch.compile(getattr(generated, name), backend="aot_eager_decomp_partition")
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: kept.append(t) or t, lambda t: t):
+        compiled(*arguments)
+    assert {t.data_ptr() for t in kept if t.ndim} == {t.data_ptr() for t in arguments}
+
+
+def test_classes_do_not_share_a_recompile_limit():
+    modules = [generated.RaLU(), generated.ReLU2(), generated.RaGLU(2, 2), generated.SwiGLU(2, 2)]
+    with torch._dynamo.config.patch(recompile_limit=1), torch.no_grad():
+        for module in modules:
+            x = torch.randn(2)
+            assert_near(torch.compile(module, backend="eager", fullgraph=True)(x), module(x))
+
+
 @each_function
 def test_operators_keep_their_promises(case, device):
     arguments = [a.detach() for a in case.arguments(device)]

@@ -47,6 +47,14 @@ def test_widths(width, normal, device):
     assert_matches(generated.rani, typed.rani, [normal(2, width), *parameters])
 
 
+@pytest.mark.parametrize(("shape", "dim"), [((3, 4, 70001), 1), ((4, 70001), 0), ((70001, 4), 1)])
+def test_large_grouped_input(shape, dim, normal):
+    def reference(x, alpha):
+        return typed.rani(x.movedim(dim, -1), alpha.repeat_interleave(2)).movedim(-1, dim)
+
+    assert_matches(lambda *a: generated.rani(*a, dim=dim), reference, [normal(*shape), normal(2)])
+
+
 @each_function
 def test_empty_input_gives_zero_parameter_gradients(case, device):
     arguments = case.arguments(device, batch=0)

@@ -1,5 +1,7 @@
 """A call under `torch.compile`, whose tracer accepts no Function with a `jvp`."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -43,4 +45,10 @@ class _Compiled(Function):
         call, tensors = ctx.call, ctx.saved_tensors
         if ctx.opaque:
             return None, None, None, *library.backward(call, grad, tensors, ctx.needed)
-        return None, None, None, *pull_back(call, grad, tensors, ctx.needed, call.formula.slopes)
+        slopes = partial(_unshared, call.formula.slopes)
+        return None, None, None, *pull_back(call, grad, tensors, ctx.needed, slopes)
+
+
+def _unshared(slopes: Callable[..., Sequence[Tensor]], *values: Tensor) -> Sequence[Tensor]:
+    """The compiler would merge these comparisons with the forward's, and then keep their masks."""
+    return slopes(*[value * 1.0 for value in values])
