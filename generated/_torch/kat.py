@@ -369,3 +369,6 @@ class KAT(_modules.Elementwise):
     ) -> None:
         _values = {"weight_numerator": weight_numerator, "weight_denominator": weight_denominator}
         super().__init__(_FORMULA, _values, num_groups, dim, init, learnable, device, dtype)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _apply(_FORMULA, (x,), self._parameter_values(), (), self.dim)

@@ -105,3 +105,6 @@ class RaGLU(_modules.GatedLayer):
         _values = {}
         super().__init__(_FORMULA, _values, num_groups, dim, init, learnable, device, dtype)
         self._connect(in_features, out_features, bias, gate, val, device, dtype)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self._project_and_gate(x)

@@ -301,3 +301,6 @@ class RationalB(_modules.Elementwise):
     ) -> None:
         _values = {"numerator": numerator, "denominator": denominator}
         super().__init__(_FORMULA, _values, num_groups, dim, init, learnable, device, dtype)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _apply(_FORMULA, (x,), self._parameter_values(), (), self.dim)

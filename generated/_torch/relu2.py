@@ -71,3 +71,6 @@ class ReLU2(_modules.Elementwise):
     ) -> None:
         _values = {}
         super().__init__(_FORMULA, _values, num_groups, dim, init, learnable, device, dtype)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _apply(_FORMULA, (x,), (), (), self.dim)

@@ -101,3 +101,6 @@ class SmeLU(_modules.Elementwise):
     ) -> None:
         _values = {"beta": beta}
         super().__init__(_FORMULA, _values, num_groups, dim, init, learnable, device, dtype)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _apply(_FORMULA, (x,), (), self._setting_values(), self.dim)

@@ -224,3 +224,6 @@ class Snake(_modules.Elementwise):
     ) -> None:
         _values = {"alpha": alpha}
         super().__init__(_FORMULA, _values, num_groups, dim, init, learnable, device, dtype)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _apply(_FORMULA, (x,), self._parameter_values(), (), self.dim)

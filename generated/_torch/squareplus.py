@@ -199,3 +199,6 @@ class Squareplus(_modules.Elementwise):
     ) -> None:
         _values = {"b": b}
         super().__init__(_FORMULA, _values, num_groups, dim, init, learnable, device, dtype)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _apply(_FORMULA, (x,), (), self._setting_values(), self.dim)

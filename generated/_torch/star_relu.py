@@ -113,3 +113,6 @@ class StarReLU(_modules.Elementwise):
     ) -> None:
         _values = {"scale": scale, "bias": bias}
         super().__init__(_FORMULA, _values, num_groups, dim, init, learnable, device, dtype)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _apply(_FORMULA, (x,), self._parameter_values(), (), self.dim)

@@ -189,3 +189,6 @@ class XIELU(_modules.Elementwise):
     ) -> None:
         _values = {"alpha_p": alpha_p, "alpha_n": alpha_n, "beta": beta, "eps": eps}
         super().__init__(_FORMULA, _values, num_groups, dim, init, learnable, device, dtype)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _apply(_FORMULA, (x,), self._parameter_values(), (), self.dim)

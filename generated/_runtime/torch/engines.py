@@ -12,7 +12,7 @@ from importlib.util import find_spec
 import torch
 
 from .formula import PACKAGE, Engine, Formula
-from .operations import TorchEngine
+from .torch_engine import TorchEngine
 
 
 def _is_available(backend: str) -> bool:

@@ -132,7 +132,7 @@ class GatedLayer(FormulaModule):
                 "or the modules gate= and val="
             )
 
-    def forward(self, x: Tensor) -> Tensor:
+    def _project_and_gate(self, x: Tensor) -> Tensor:
         parameters, settings = self._parameter_values(), self._setting_values()
         if self.in_features is None:
             inputs = [getattr(self, name)(x) for name in self._branches]
@@ -141,6 +141,12 @@ class GatedLayer(FormulaModule):
         else:
             inputs = self.proj(x).chunk(2, -1)
         return apply(self._formula, inputs, parameters, settings, self.dim)
+
+
+def is_unmodified(module: nn.Module) -> bool:
+    """Whether this is an `Elementwise` whose forward no subclass has replaced."""
+    home = getattr(type(module).forward, "__module__", "")
+    return isinstance(module, Elementwise) and home.startswith(f"{PACKAGE}._")
 
 
 def formula_of(activation: Any) -> Formula:
