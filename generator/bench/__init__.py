@@ -1,0 +1,1 @@
+"""Timing generated code beside the plain formula, eager and compiled."""
