@@ -49,5 +49,5 @@ if __name__ == "__main__":
     for label, case in CASES.items():
         kernels = [triton.compile(c.source(), target, dict(c.options)) for c in calls(*case)]
         code = "".join(kernel.asm["ptx" if backend == "cuda" else "amdgcn"] for kernel in kernels)
-        report[label] = sorted(set(re.findall(r"\b(?:ld\.global|global_load|\w*atom|red\.)\S*", code)))
+        report[label] = sorted(set(re.findall(r"\b(?:ld\.global|\w+_load_|\w*atom|red\.)\S*", code)))
     print(json.dumps(report))

@@ -4,11 +4,11 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 
 import torch
 
+from ..backends import BACKENDS
 from ..bench import table
 from ..bench.case import OURS, Case
 from ..bench.plain import spellings
@@ -83,7 +83,7 @@ def cases_for(arguments: Namespace) -> list[Case]:
 def _package(definitions: Sequence[Definition], source: Path | None) -> tuple[str, str]:
     if source is None:
         return "symact.generated", ""
-    engines = [name for name in ("torch", "triton", "numba") if find_spec(name)]
+    engines = [name for name, backend in BACKENDS.items() if "torch" in (name, backend.host)]
     package = build(*definitions, backends=engines)
     return package.__name__, str(Path(package.__path__[0]).parent)
 
