@@ -115,6 +115,13 @@ def test_operators_keep_their_promises(case, device):
     torch.library.opcheck(library._BACKWARD, (grad, needed, *described), test_utils=checks)
 
 
+def test_default_numbers_under_dynamic_shapes(backend, device):
+    compiled = torch.compile(generated.rani, backend=backend, fullgraph=True, dynamic=True)
+    x, alpha, _ = CASES["learnable"].arguments(device)
+    assert_matches(compiled, rani, [x])
+    assert_matches(compiled, rani, [x, alpha])
+
+
 def test_compiled_with_numbers_settings_and_one_tensor_twice(backend, device):
     def ours(x, lam, b):
         return generated.squareplus(generated.rani(generated.raglu(x, x), 2.0, lam), b)

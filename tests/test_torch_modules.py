@@ -130,6 +130,7 @@ def test_a_setting_may_change_and_is_not_stored():
         (lambda: RaGLU(4, 4, gate=nn.Identity()), TypeError, "either in_features"),
         (lambda: RaLU()(torch.ones(1), torch.ones(1)), TypeError, "one input"),
         (lambda: RANI(num_groups=2).load_state_dict(RANI().state_dict()), RuntimeError, "size"),
+        (lambda: torch.jit.script(nn.Sequential(RaLU())), TypeError, "use torch.jit.trace"),
         (lambda: generated.lecun_normal_(torch.ones(3)), ValueError, "at least 2 axes"),
         (lambda: swap(nn.Sequential(), nn.GELU, RANI()), TypeError, "a module each time"),
         (lambda: swap(nn.GELU(), nn.GELU, RANI), ValueError, "itself a GELU"),
@@ -156,6 +157,7 @@ def test_checkpoints_move_to_and_from_rani():
     theirs.load_state_dict(RANI(3.0, 0.2).state_dict())
     assert_near(generated.rani(x, 3.0, 0.2), theirs(x))
     assert_near(generated.rani(x), rani.rani(x))
+    assert repr(RANI()) == repr(rani.RANI())
     assert set(rani.__all__) <= set(generated.__all__)
 
 

@@ -169,8 +169,7 @@ class ClampedSwiGLU(_modules.GatedLayer):
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None:
-        _values = {}
-        super().__init__(_FORMULA, _values, num_groups, dim, init, learnable, device, dtype)
+        super().__init__(_FORMULA, {}, num_groups, dim, init, learnable, device, dtype)
         self._connect(in_features, out_features, bias, gate, val, device, dtype)
 
     def forward(self, x: Tensor) -> Tensor:

@@ -71,8 +71,7 @@ class RaLU(_modules.Elementwise):
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None:
-        _values = {}
-        super().__init__(_FORMULA, _values, num_groups, dim, init, learnable, device, dtype)
+        super().__init__(_FORMULA, {}, num_groups, dim, init, learnable, device, dtype)
 
     def forward(self, x: Tensor) -> Tensor:
         return _apply(_FORMULA, (x,), (), (), self.dim)

@@ -2,7 +2,7 @@
 """The way in for every call: check it, then choose how to run it."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, is_grad_enabled
@@ -41,7 +41,8 @@ def apply(
     """
     if type(inputs[0]) is Proxy:
         arguments = (formula.spec.name, inputs, parameters, settings, dim, layout)
-        return inputs[0].tracer.create_proxy("call_function", apply_named, arguments, {})
+        node = inputs[0].tracer.create_proxy("call_function", apply_named, arguments, {})
+        return cast(Tensor, node)
     if is_eager():
         return _run_eagerly(*checked(formula, inputs, parameters, settings, dim, layout))
     if not is_jit_tracing():

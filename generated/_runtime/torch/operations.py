@@ -59,7 +59,8 @@ class Operands:
         x = self.inputs[0]
         if y.shape != x.shape or any(y is value for value in self.values):
             y = y.expand_as(x).clone()
-        return y.to(self.dtype)
+        # Compiled by PyTorch 2.11, a Function that ends in a needless cast gets zero gradients.
+        return y if y.dtype == self.dtype else y.to(self.dtype)
 
     def gradients(
         self, grad: Tensor, slopes: Sequence[Tensor], needed: Sequence[bool]

@@ -7,7 +7,7 @@ theirs never do.
 import sys
 from collections.abc import Mapping
 from inspect import isfunction
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor, nn
@@ -17,7 +17,7 @@ from .checks import FLOATS, as_settings
 from .dispatch import apply
 from .formula import PACKAGE, Formula, formula_named
 from .gated_linear import gated_linear
-from .private import stored
+from .private import is_plain, stored
 
 Device = torch.device | str | int | None
 
@@ -85,8 +85,18 @@ class FormulaModule(nn.Module):
                 state_dict[prefix + name] = saved.reshape(shape)
         super()._load_from_state_dict(state_dict, prefix, *args, **kw)
 
+    def __prepare_scriptable__(self) -> NoReturn:
+        raise TypeError(
+            f"{self._get_name()} cannot be scripted; use torch.jit.trace or torch.export"
+        )
+
     def extra_repr(self) -> str:
-        shown = [f"{a.name}={getattr(self, a.name)}" for a in self._formula.spec.settings]
+        shown = [
+            f"{name}={tensor.item():.5g}"
+            for name, tensor in zip(self._initial, self._parameter_values(), strict=True)
+            if is_plain(tensor) and tensor.numel() == 1 and not tensor.is_meta
+        ]
+        shown += [f"{a.name}={getattr(self, a.name)}" for a in self._formula.spec.settings]
         if self.num_groups > 1:
             shown += [f"num_groups={self.num_groups}", f"dim={self.dim}"]
         return ", ".join(shown)
@@ -94,6 +104,9 @@ class FormulaModule(nn.Module):
 
 class Elementwise(FormulaModule):
     """The formula itself as a module, called with its one or two inputs."""
+
+    def _get_name(self) -> str:
+        return self._formula.spec.name if type(self) is Elementwise else super()._get_name()
 
     def forward(self, x: Tensor, val: Tensor | None = None) -> Tensor:
         spec, inputs = self._formula.spec, (x,) if val is None else (x, val)
