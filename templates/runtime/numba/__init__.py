@@ -1,0 +1,1 @@
+"""The Numba runtime, for PyTorch's CPU tensors."""
