@@ -8,13 +8,16 @@ from importlib import import_module
 import pytest
 import torch
 
-numba = pytest.importorskip("numba")
-
 from symact import generated
-from symact.generated._runtime.numba import compiler, formats, loops, memory
 from symact.source import find
 from symact.stages.define import define
 from symact.verify.as_typed import as_typed
+
+numba = pytest.importorskip("numba")
+compiler, formats, loops, memory = (
+    import_module(f"symact.generated._runtime.numba.{name}")
+    for name in ("compiler", "formats", "loops", "memory")
+)
 
 
 @pytest.fixture(autouse=True)
@@ -215,8 +218,10 @@ def test_conversions_round_as_pytorch_does(dtype, stored, in_hardware, monkeypat
 def test_the_backward_loop_is_vectorised_and_calls_nothing(name, size, by_column):
     maths = import_module(f"symact.generated._numba.{name}")
     half, summed = formats.BFLOAT16, tuple(range(1, size + 1))
-    variant = loops.Variant(formats.FLOAT32, (half, half), (half,), size, by_column, (0,), summed)
-    text = str(compiler.optimised(loops.backward(variant, maths.slopes)))
+    variant = loops.Variant(
+        True, formats.FLOAT32, (half, half), (half,), size, by_column, (0,), summed
+    )
+    text = str(compiler.optimised(loops.loop_of(variant, maths)))
     assert re.search(r"store <\d+ x i16>", text)
     assert not re.findall(r"^declare .*@(?!llvm\.)", text, re.MULTILINE)
     assert len(re.findall(r"^define ", text, re.MULTILINE)) <= 2  # the loop and its C entry

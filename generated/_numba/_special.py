@@ -82,7 +82,7 @@ def erfc(x):
     poly_2 = poly * (real(0.80081695) + poly * (real(0.22073834) + poly_2))
     poly_2 = poly * (real(1.1626097) + poly * (real(1.1891892) + poly_2))
     g = real(0.44569615) + poly * (real(0.8298021) + poly_2)
-    tail = exp(-(x * x)) * t * g
+    tail = exp(-x * x) * t * g
     return where(x < real(0.0), real(2.0) - tail, tail)
 
 
@@ -112,7 +112,7 @@ def _(x):
     poly_2 = real(1.162609511780533) + poly * (real(1.1891859733435186) + poly_2)
     poly_2 = poly * (real(0.8298021217903715) + poly * poly_2)
     g = real(0.4456961530183017) + poly_2
-    tail = exp(-(x * x)) * t * g
+    tail = exp(-x * x) * t * g
     return where(x < real(0.0), real(2.0) - tail, tail)
 
 
@@ -146,7 +146,9 @@ def _(x):
 def sin(x):
     """A series in the fraction of a half turn."""
     real = type(x)
-    half_turns = x * real(0.3183098861837907)
+    abs_x = abs(x)
+    chosen = where(abs_x < real(8388608.0), real(0.3183098861837907), real(0.0))
+    half_turns = x * chosen
     n = rint(half_turns)
     term = real(0.5) * n
     is_even = term == rint(term)
@@ -160,7 +162,9 @@ def sin(x):
 @sin.in_float64
 def _(x):
     real = type(x)
-    half_turns = x * real(0.3183098861837907)
+    abs_x = abs(x)
+    abs_x_below_4_5e_15 = abs_x < real(4503599627370496.0)
+    half_turns = x * where(abs_x_below_4_5e_15, real(0.3183098861837907), real(0.0))
     n = rint(half_turns)
     term = real(0.5) * n
     is_even = term == rint(term)
@@ -180,7 +184,9 @@ def _(x):
 def cos(x):
     """A series in the fraction of a half turn."""
     real = type(x)
-    half_turns = x * real(0.3183098861837907)
+    abs_x = abs(x)
+    chosen = where(abs_x < real(8388608.0), real(0.3183098861837907), real(0.0))
+    half_turns = x * chosen
     n = rint(half_turns)
     term = real(0.5) * n
     is_even = term == rint(term)
@@ -195,7 +201,9 @@ def cos(x):
 @cos.in_float64
 def _(x):
     real = type(x)
-    half_turns = x * real(0.3183098861837907)
+    abs_x = abs(x)
+    abs_x_below_4_5e_15 = abs_x < real(4503599627370496.0)
+    half_turns = x * where(abs_x_below_4_5e_15, real(0.3183098861837907), real(0.0))
     n = rint(half_turns)
     term = real(0.5) * n
     is_even = term == rint(term)

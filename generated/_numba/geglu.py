@@ -9,7 +9,7 @@ from . import _special
 def value(gate, val):
     """The activation."""
     real = type(gate)
-    term = real(0.5) * _special.erfc(-(real(0.7071067811865476) * gate)) * gate
+    term = real(0.5) * _special.erfc(-real(0.7071067811865476) * gate) * gate
     return term * val
 
 
@@ -17,8 +17,8 @@ def value(gate, val):
 def slopes(gate, val):
     """The first derivatives."""
     real = type(gate)
-    term = real(0.5) * _special.erfc(-(real(0.7071067811865476) * gate))
-    term_2 = real(0.3989422804014327) * _special.exp(-(real(0.5) * gate * gate))
+    term = real(0.5) * _special.erfc(-real(0.7071067811865476) * gate)
+    term_2 = real(0.3989422804014327) * _special.exp(-real(0.5) * gate * gate)
     dy_dgate = (term + term_2 * gate) * val
     dy_dval = term * gate
     return (dy_dgate, dy_dval)

@@ -12,8 +12,8 @@ def value(x, alpha):
     # x < 0: dominant term
     poly = alpha * x * x + real(1.0)
     inv_x = real(1.0) / x
-    negated = -(real(1.0) / sqrt(alpha + inv_x * inv_x))
-    y_left = where(poly < real(2.0), real(1.0) / sqrt(poly) * x, negated)
+    term = -real(1.0) / sqrt(alpha + inv_x * inv_x)
+    y_left = where(poly < real(2.0), real(1.0) / sqrt(poly) * x, term)
     return where(x < real(0.0), y_left, x)
 
 

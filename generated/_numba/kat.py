@@ -72,12 +72,11 @@ def slopes(
     dy_dweight_numerator_4 = dy_dweight_numerator_3 * x
     dy_dweight_numerator_5 = dy_dweight_numerator_4 * x
     term_4 = term * dy_dweight_numerator_0
-    term_5 = term_4 * x
-    dy_dweight_denominator_0 = -(term_5 * sign_4)
-    term_6 = term_5 * x
-    dy_dweight_denominator_1 = -(sign * term_6)
-    dy_dweight_denominator_2 = -(sign_2 * (term_4 * abs_x * x * x))
-    dy_dweight_denominator_3 = -(sign_3 * (term_6 * x) * x)
+    dy_dweight_denominator_0 = -term_4 * sign_4 * x
+    term_5 = term_4 * x * x
+    dy_dweight_denominator_1 = -sign * term_5
+    dy_dweight_denominator_2 = -sign_2 * (term_4 * abs_x * x * x)
+    dy_dweight_denominator_3 = -sign_3 * (term_5 * x) * x
     return (
         dy_dx, dy_dweight_numerator_0, dy_dweight_numerator_1, dy_dweight_numerator_2,
         dy_dweight_numerator_3, dy_dweight_numerator_4, dy_dweight_numerator_5,

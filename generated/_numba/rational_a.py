@@ -67,12 +67,11 @@ def slopes(
     dy_dnumerator_4 = dy_dnumerator_3 * x
     dy_dnumerator_5 = dy_dnumerator_4 * x
     term_3 = term * dy_dnumerator_0
-    term_4 = term_3 * x
-    dy_ddenominator_0 = -(term_4 * sign_4)
-    term_5 = term_4 * x
-    dy_ddenominator_1 = -(sign * term_5)
-    dy_ddenominator_2 = -(sign_2 * (term_3 * abs_x * x * x))
-    dy_ddenominator_3 = -(sign_3 * (term_5 * x) * x)
+    dy_ddenominator_0 = -term_3 * sign_4 * x
+    term_4 = term_3 * x * x
+    dy_ddenominator_1 = -sign * term_4
+    dy_ddenominator_2 = -sign_2 * (term_3 * abs_x * x * x)
+    dy_ddenominator_3 = -sign_3 * (term_4 * x) * x
     return (
         dy_dx, dy_dnumerator_0, dy_dnumerator_1, dy_dnumerator_2, dy_dnumerator_3, dy_dnumerator_4,
         dy_dnumerator_5, dy_ddenominator_0, dy_ddenominator_1, dy_ddenominator_2, dy_ddenominator_3,

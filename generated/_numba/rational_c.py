@@ -49,18 +49,18 @@ def slopes(
     coef_14 = real(5.0) * numerator_5
     coef_15 = real(4.0) * (denominator_4 * numerator_1)
     coef_16 = real(3.0) * (denominator_3 * numerator_2)
-    coef_17 = -(denominator_1 * numerator_4) - coef_15 - coef_16
+    coef_17 = -denominator_1 * numerator_4 - coef_15 - coef_16
     coef_18 = coef_17 - real(2.0) * (denominator_2 * numerator_3)
     coef_19 = real(4.0) * (denominator_4 * numerator_2)
     coef_20 = real(3.0) * (denominator_3 * numerator_3)
-    coef_21 = -(denominator_1 * numerator_5) - coef_19 - coef_20
+    coef_21 = -denominator_1 * numerator_5 - coef_19 - coef_20
     coef_22 = coef_21 - real(2.0) * (denominator_2 * numerator_4)
-    negated = -(real(4.0) * (denominator_4 * numerator_3))
-    coef_23 = negated - real(3.0) * (denominator_3 * numerator_4)
-    coef_24 = coef_23 - real(2.0) * (denominator_2 * numerator_5)
-    negated_2 = -(real(4.0) * (denominator_4 * numerator_4))
-    coef_25 = negated_2 - real(3.0) * (denominator_3 * numerator_5)
-    coef_26 = real(4.0) * (denominator_4 * numerator_5)
+    coef_23 = -real(4.0) * (denominator_4 * numerator_3)
+    coef_24 = coef_23 - real(3.0) * (denominator_3 * numerator_4)
+    coef_25 = coef_24 - real(2.0) * (denominator_2 * numerator_5)
+    coef_26 = -real(4.0) * (denominator_4 * numerator_4)
+    coef_27 = coef_26 - real(3.0) * (denominator_3 * numerator_5)
+    coef_28 = real(4.0) * (denominator_4 * numerator_5)
 
     # common denominator
     poly = x * (denominator_2 + x * (denominator_3 + denominator_4 * x))
@@ -68,7 +68,7 @@ def slopes(
     dy_dnumerator_0 = real(1.0) / (abs(arg) + real(0.1))
     sign = where(arg < real(0.0), real(-1.0), real(1.0))
     term = dy_dnumerator_0 * sign
-    poly_2 = x * (coef_22 + x * (coef_24 + x * (coef_25 - coef_26 * x)))
+    poly_2 = x * (coef_22 + x * (coef_25 + x * (coef_27 - coef_28 * x)))
     poly_3 = (coef_14 + dy_dnumerator_0 * (coef_18 + poly_2) * sign) * x
     poly_3 = coef_5 - coef_8 * term + x * (coef_9 - coef_13 * term + poly_3)
     poly_3 = x * (coef_2 - coef_4 * term + x * poly_3)
@@ -80,15 +80,15 @@ def slopes(
     dy_dnumerator_5 = dy_dnumerator_4 * x
     poly_4 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
     poly_4 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_4))
-    term_2 = dy_dnumerator_0 * poly_4 * dy_dnumerator_0
-    dy_ddenominator_0 = -(term_2 * sign)
+    term_2 = dy_dnumerator_0 * poly_4 * dy_dnumerator_0 * sign
+    dy_ddenominator_0 = -term_2
     term_3 = term_2 * x
-    dy_ddenominator_1 = -(term_3 * sign)
+    dy_ddenominator_1 = -term_3
     term_4 = term_3 * x
-    dy_ddenominator_2 = -(term_4 * sign)
-    term_5 = term_4 * x * sign
+    dy_ddenominator_2 = -term_4
+    term_5 = term_4 * x
     dy_ddenominator_3 = -term_5
-    dy_ddenominator_4 = -(term_5 * x)
+    dy_ddenominator_4 = -term_5 * x
     return (
         dy_dx, dy_dnumerator_0, dy_dnumerator_1, dy_dnumerator_2, dy_dnumerator_3, dy_dnumerator_4,
         dy_dnumerator_5, dy_ddenominator_0, dy_ddenominator_1, dy_ddenominator_2, dy_ddenominator_3,

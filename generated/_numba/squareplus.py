@@ -22,8 +22,8 @@ def value(x, b):
     inv_x = real(1.0) / x
     sign_3 = where(x < real(0.0), real(-1.0), real(1.0))
     term_3 = real(0.5) * (sqrt(b * (inv_x * inv_x) + real(1.0)) * sign_3)
-    negated = -(coef * (real(1.0) / (real(0.5) * x - term_2)))
-    y = where(x < real(1.0), negated, (term_3 + real(0.5)) * x)
+    term_4 = -coef * (real(1.0) / (real(0.5) * x - term_2))
+    y = where(x < real(1.0), term_4, (term_3 + real(0.5)) * x)
     return y
 
 
@@ -43,8 +43,8 @@ def _(x, b):
     inv_x = real(1.0) / x
     sign_3 = where(x < real(0.0), real(-1.0), real(1.0))
     term_3 = real(0.5) * (sqrt(b * (inv_x * inv_x) + real(1.0)) * sign_3)
-    negated = -(coef * (real(1.0) / (real(0.5) * x - term_2)))
-    y = where(x < real(1.0), negated, (term_3 + real(0.5)) * x)
+    term_4 = -coef * (real(1.0) / (real(0.5) * x - term_2))
+    y = where(x < real(1.0), term_4, (term_3 + real(0.5)) * x)
     return y
 
 
@@ -67,7 +67,7 @@ def slopes(x, b):
     inv_x = real(1.0) / x
     inv_den = real(1.0) / sqrt(b * (inv_x * inv_x) + real(1.0))
     term_3 = real(0.5) * (inv_den * where(x_negative, real(-1.0), real(1.0)))
-    dy_dx = where(x_negative, -(coef * term_2), term_3 + real(0.5))
+    dy_dx = where(x_negative, -coef * term_2, term_3 + real(0.5))
     return (dy_dx,)
 
 
@@ -89,5 +89,5 @@ def _(x, b):
     inv_x = real(1.0) / x
     inv_den = real(1.0) / sqrt(b * (inv_x * inv_x) + real(1.0))
     term_3 = real(0.5) * (inv_den * where(x_negative, real(-1.0), real(1.0)))
-    dy_dx = where(x_negative, -(coef * term_2), term_3 + real(0.5))
+    dy_dx = where(x_negative, -coef * term_2, term_3 + real(0.5))
     return (dy_dx,)

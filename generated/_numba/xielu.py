@@ -46,7 +46,7 @@ def slopes(x, alpha_p, alpha_n, beta, eps):
     # x <= 0: common denominator, series
     dy_dx_left = coef_2 * _special.exp(x) - coef
     dy_dbeta_left = _special.expm1(x)
-    chosen_4 = where(x > real(-0.5), x * _series_1(x) * x, dy_dbeta_left - x)
+    chosen_4 = where(x > real(-0.5), _series_1(x) * x * x, dy_dbeta_left - x)
     dy_dalpha_n_left = chosen_3 * chosen_4
 
     # x > 0

@@ -57,7 +57,9 @@ def _digest(data: bytes) -> bytes:
 def _environment() -> bytes:
     options = numba.config.OPT, numba.config.LOOP_VECTORIZE, numba.config.CPU_NAME
     machine = llvm.get_process_triple(), *_processor()
-    return _digest(repr((_RUNTIME, numba.__version__, llvmlite.__version__, options, machine)).encode())
+    return _digest(
+        repr((_RUNTIME, numba.__version__, llvmlite.__version__, options, machine)).encode()
+    )
 
 
 def _remembered(key: Hashable, compute: Callable[[], bytes]) -> bytes:
@@ -91,7 +93,7 @@ def target_machine() -> Any:
 
 
 def optimised(loop: Callable[[int], None]) -> Any:
-    """The loop as an LLVM module of one function, which needs nothing of Numba or Python."""
+    """The loop as an LLVM module, which needs nothing of Numba or Python."""
     function = numba.cfunc(numba.void(numba.int64), **OPTIONS)(loop)
     module = llvm.parse_assembly(function.inspect_llvm())
     for symbol in (*module.functions, *module.global_variables):

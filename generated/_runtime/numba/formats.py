@@ -67,6 +67,10 @@ def _to_float16(builder: Any, value: Any) -> Any:
     lifted = builder.bitcast(builder.fadd(builder.bitcast(size, _FLOAT), _FLOAT(0.5)), _WORD)
     result = builder.sub(lifted, _WORD(0x3F000000))
     normal = _shortened(builder, builder.sub(size, _WORD(112 << 23)), 13)
-    for start, form in ((113 << 23, normal), (143 << 23, _WORD(0x7C00)), (0x7F800001, _WORD(0x7E00))):
+    for start, form in (
+        (113 << 23, normal),
+        (143 << 23, _WORD(0x7C00)),
+        (0x7F800001, _WORD(0x7E00)),
+    ):
         result = builder.select(builder.icmp_unsigned(">=", size, _WORD(start)), form, result)
     return builder.or_(result, builder.and_(builder.lshr(bits, _WORD(16)), _WORD(0x8000)))

@@ -2,6 +2,7 @@
 """The loops over one tile. They are written once, and compiled with a formula inlined."""
 
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ _OPERANDS = TILE.itemsize
 class Variant(NamedTuple):
     """What a loop is compiled for."""
 
+    is_backward: bool
     real: Any
     # The formats of the operands. In backward the first that is read is the incoming gradient.
     reads: tuple[Any, ...]
@@ -33,7 +35,13 @@ class Variant(NamedTuple):
     summed: tuple[int, ...] = ()
 
 
-def forward(variant: Variant, value: Callable[..., Any]) -> Callable[[int], None]:
+def loop_of(variant: Variant, maths: ModuleType) -> Callable[[int], None]:
+    return (
+        _backward(variant, maths.slopes) if variant.is_backward else _forward(variant, maths.value)
+    )
+
+
+def _forward(variant: Variant, value: Callable[..., Any]) -> Callable[[int], None]:
     load, by_column = loader(variant.real), variant.by_column
     reads, writes = rows_of(variant.reads), rows_of(variant.writes)
     first_write = _OPERANDS + 16 * len(variant.reads)
@@ -52,7 +60,7 @@ def forward(variant: Variant, value: Callable[..., Any]) -> Callable[[int], None
     return loop
 
 
-def backward(variant: Variant, slopes: Callable[..., Any]) -> Callable[[int], None]:
+def _backward(variant: Variant, slopes: Callable[..., Any]) -> Callable[[int], None]:
     load, by_column = loader(variant.real), variant.by_column
     incoming, reads, writes = map(rows_of, (variant.reads[:1], variant.reads[1:], variant.writes))
     first_input, first_write = _OPERANDS + 16, _OPERANDS + 16 * len(variant.reads)

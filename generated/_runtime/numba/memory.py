@@ -116,7 +116,9 @@ def store(typing: Any, pointers: Any, i: Any, values: Any) -> Any:
     """Round each value to its pointer's format, and write it as the i-th number there."""
 
     def build(builder: Any, given: Any, i: Any, numbers: Any) -> None:
-        for p, kind, v in zip(_items(builder, given), pointers, _items(builder, numbers), strict=True):
+        for p, kind, v in zip(
+            _items(builder, given), pointers, _items(builder, numbers), strict=True
+        ):
             builder.store(narrow(builder, v, kind.dtype), builder.gep(p, [i]))
 
     return _emitting(types.void(pointers, types.int64, values), build)
@@ -129,7 +131,9 @@ def add_to(typing: Any, pointers: Any, i: Any, values: Any) -> Any:
     def build(builder: Any, given: Any, i: Any, numbers: Any) -> None:
         for p, v in zip(_items(builder, given), _items(builder, numbers), strict=True):
             place = builder.gep(p, [i])
-            builder.store(builder.fadd(builder.load(place), builder.fpext(v, ir.DoubleType())), place)
+            builder.store(
+                builder.fadd(builder.load(place), builder.fpext(v, ir.DoubleType())), place
+            )
 
     return _emitting(types.void(pointers, types.int64, values), build)
 

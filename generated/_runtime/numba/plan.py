@@ -53,8 +53,10 @@ class Plan:
         inputs = len(reads) - bool(needed)
         codes, sources, targets = _job_words(len(operands), arguments, needed[inputs:])
         variant = Variant(
+            bool(needed),
             real,
-            *(tuple(_FORMATS[t.dtype][0] for t in side) for side in (reads, writes)),  # type: ignore[arg-type]
+            tuple(_FORMATS[t.dtype][0] for t in reads),
+            tuple(_FORMATS[t.dtype][0] for t in writes),
             len(sources),
             cut.by_column,
             tuple(i for i, is_needed in enumerate(needed[:inputs]) if is_needed),

@@ -9,8 +9,8 @@ from torch import Tensor, empty_like
 
 from ..spec import Spec
 from ..torch.formula import Parameter
-from . import loops
 from .compiler import compiled, fingerprint
+from .loops import Variant, loop_of
 from .plan import Plan
 
 _MOST_PLANS = 1024
@@ -96,9 +96,5 @@ class NumbaEngine:
             self._plans[key] = plan
         return plan
 
-    def _loop(self, variant: loops.Variant) -> int:
-        if len(variant.writes) == 1 and not variant.written:
-            make, routine = loops.forward, self._maths.value
-        else:
-            make, routine = loops.backward, self._maths.slopes
-        return compiled((self._fingerprint, variant), lambda: make(variant, routine))
+    def _loop(self, variant: Variant) -> int:
+        return compiled((self._fingerprint, variant), lambda: loop_of(variant, self._maths))
