@@ -104,7 +104,7 @@ def test_masked_lanes_stay_out_of_the_sums(groups, device):
 @pytest.mark.parametrize("alike", [False, True], ids=["random", "alike"])
 def test_sums_are_accurate_and_repeat(groups, alike, device):
     """Terms that are all alike are the worst case: their rounding errors add up."""
-    shape = (2**17 if device.type == "cuda" else 48, 256)
+    shape = (2**17 if device.type == "cuda" else 24, 256)
     x, grad = torch.randn(2, *shape, device=device)
     if alike:
         x, grad = x.fill_(0.7), grad.fill_(0.1)

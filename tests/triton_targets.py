@@ -47,7 +47,10 @@ if __name__ == "__main__":
     target = GPUTarget("cuda", int(arch), 32) if backend == "cuda" else GPUTarget("hip", arch, 64)
     report = {}
     for label, case in CASES.items():
-        kernels = [triton.compile(c.source(), target, dict(c.options)) for c in calls(*case)]
+        kernels = []
+        for call in calls(*case):
+            warps = call.options["num_warps"] * 32 // target.warp_size
+            kernels.append(triton.compile(call.source(), target, {**call.options, "num_warps": warps}))
         code = "".join(kernel.asm["ptx" if backend == "cuda" else "amdgcn"] for kernel in kernels)
-        report[label] = sorted(set(re.findall(r"\b(?:ld\.global|\w+_load_|\w*atom|red\.)\S*", code)))
+        report[label] = sorted(set(re.findall(r"\b(?:ld\.global|global_load|cp\.async\.c|\w*atom|red\.)\S*", code)))
     print(json.dumps(report))

@@ -61,26 +61,16 @@ def activation_forward(
     TILE: tl.constexpr, OPERANDS: tl.constexpr, value: tl.constexpr,
 ) -> None:  # fmt: skip
     place = locate(walk, TILE)
-    first = place[0] * walk.rows_per_program
-    end = tl.minimum(first + walk.rows_per_program, walk.rows)
+    first = place[0] * walk.steps * TILE.rows
+    end = tl.minimum(first + walk.steps * TILE.rows, walk.rows)
     constants = _constants(parameters, settings, place, walk, TILE, OPERANDS)
-    if TILE.prefetch:
-        next_rows = rows_from(first, end, walk, TILE)
-        next_xs = load(inputs, 0, place, next_rows, walk, TILE)
     # The compiler lifts whatever depends on the constants alone out of this loop.
-    more = tl.full((), True, tl.int1)
-    while more:
-        if TILE.prefetch:
-            rows, xs = next_rows, next_xs
-            next_rows = rows_from(first + TILE.rows, end, walk, TILE)
-            next_xs = load(inputs, 0, place, next_rows, walk, TILE)
-        else:
-            rows = rows_from(first, end, walk, TILE)
-            xs = load(inputs, 0, place, rows, walk, TILE)
+    for _ in range(walk.steps if TILE.loops else 1):
+        rows = rows_from(first, end, walk, TILE)
+        xs = load(inputs, 0, place, rows, walk, TILE)
         y = value(*_widened(xs, OPERANDS), *constants)
         store((output,), len(inputs), (y,), place, rows, walk, TILE)
         first += TILE.rows
-        more = (first < end) & TILE.loops
 
 
 @triton.jit
@@ -95,26 +85,25 @@ def activation_backward(
     """
     dtype: tl.constexpr = tl.float64 if OPERANDS.is_double else tl.float32
     place = locate(walk, TILE)
-    first = place[0] * walk.rows_per_program
-    end = tl.minimum(first + walk.rows_per_program, walk.rows)
+    first = place[0] * walk.steps * TILE.rows
+    end = tl.minimum(first + walk.steps * TILE.rows, walk.rows)
     constants = _constants(parameters, settings, place, walk, TILE, OPERANDS)
     height: tl.constexpr = TILE.rows
     width: tl.constexpr = TILE.columns if TILE.is_matrix else 1
     sums = ()
-    for _ in tl.static_range(len(OPERANDS.summed)):
+    for _i in tl.static_range(len(OPERANDS.summed)):
         sums = sums + (tl.zeros((height, width), dtype),)
 
     if TILE.prefetch:
         next_rows = rows_from(first, end, walk, TILE)
         next_xs = load(inputs, 0, place, next_rows, walk, TILE)
         next_dy = load((grad,), len(inputs), place, next_rows, walk, TILE)
-    more = tl.full((), True, tl.int1)
-    while more:
+    for _step in tl.range(walk.steps if TILE.loops else 1, num_stages=TILE.stages):
         if TILE.prefetch:
-            rows, xs, dys = next_rows, next_xs, next_dy
-            next_rows = rows_from(first + TILE.rows, end, walk, TILE)
-            next_xs = load(inputs, 0, place, next_rows, walk, TILE)
-            next_dy = load((grad,), len(inputs), place, next_rows, walk, TILE)
+            rows, xs, dys = rows_from(first, end, walk, TILE), next_xs, next_dy
+            ahead = rows_from(first + TILE.rows, end, walk, TILE)
+            next_xs = load(inputs, 0, place, ahead, walk, TILE)
+            next_dy = load((grad,), len(inputs), place, ahead, walk, TILE)
         else:
             rows = rows_from(first, end, walk, TILE)
             xs = load(inputs, 0, place, rows, walk, TILE)
@@ -137,7 +126,6 @@ def activation_backward(
             updated = updated + (tl.where(rows[0], sums[i] + terms, sums[i]),)
         sums = updated
         first += TILE.rows
-        more = (first < end) & TILE.loops
 
     for i in tl.static_range(len(OPERANDS.summed)):
         _store_partial(

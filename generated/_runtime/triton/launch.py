@@ -20,9 +20,31 @@ from triton.runtime.jit import mangle_type
 INTERPRETED: bool = triton.knobs.runtime.interpret
 # The compiled launcher's signature is private, so it is called only where it has been tested.
 _IS_DIRECT = triton.__version__.startswith("3.6.") and torch.version.hip is None
+WARP = 32 if torch.version.hip is None else 64
 
 Launch = Callable[..., None]
 _compiled: dict[Any, Any] = {}
+
+# The interpreter needs no GPU, and `torch.cuda.device(-1)` does nothing.
+_HAS_GPU = torch.cuda.is_available() and not INTERPRETED
+current_device: Callable[[], int] = torch._C._cuda_getDevice if _HAS_GPU else lambda: -1
+
+
+def index_of(device: torch.device) -> int:
+    """What `current_device` must give while a kernel is launched on this device."""
+    if INTERPRETED:
+        return -1
+    if device.type != "cuda":
+        raise ValueError(f"Triton takes tensors on {device} only under TRITON_INTERPRET=1")
+    return device.index
+
+
+def allocator(example: Tensor) -> Callable[[], Tensor]:
+    """Makes tensors like this one while its device is current, without PyTorch's dispatcher."""
+    shape, strides = tuple(example.shape), example.stride()
+    if INTERPRETED:
+        return partial(torch.empty_strided, shape, strides, dtype=example.dtype, device=example.device)
+    return partial(torch._C._dynamo.guards._empty_strided_cuda, shape, strides, example.dtype)  # type: ignore[attr-defined]
 
 
 @dataclass(frozen=True)
@@ -61,6 +83,18 @@ class Call:
 
     def prepare(self, device: torch.device) -> Launch:
         """A function of the varying arguments, which launches on the device's current stream."""
+        launch, index = self.bind(device), index_of(device)
+
+        def guarded(*varying: Any) -> None:
+            if current_device() == index:
+                return launch(*varying)
+            with torch.cuda.device(index):
+                return launch(*varying)
+
+        return guarded
+
+    def bind(self, device: torch.device) -> Launch:
+        """The same, for a caller that makes the device current itself."""
         fixed = tuple(self.fixed)
         if INTERPRETED:
             return partial(_interpret, self.kernel[self.grid], fixed)
@@ -71,16 +105,8 @@ class Call:
             if key not in _compiled:
                 _compiled[key] = triton.compile(source, options=dict(self.options))
             start, handles = _entry(_compiled[key], self.grid)
-        current_device, current_stream = torch._C._cuda_getDevice, torch._C._cuda_getCurrentRawStream
-
-        def launch(*varying: Any) -> None:
-            if current_device() == index:
-                start(current_stream(index), *handles, *varying, *fixed)
-            else:
-                with torch.cuda.device(index):
-                    start(current_stream(index), *handles, *varying, *fixed)
-
-        return launch
+        current_stream = torch._C._cuda_getCurrentRawStream
+        return lambda *varying: start(current_stream(index), *handles, *varying, *fixed)
 
     def _type_of(self, value: Any) -> Any:
         if isinstance(value, tuple | list):

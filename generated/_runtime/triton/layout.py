@@ -66,10 +66,10 @@ def are_paired(tensors: Sequence[Tensor]) -> bool:
     )
 
 
-def layout_of(sets: Sequence[Sequence[Tensor]], dim: int, groups: int, widest: int) -> Layout:
-    """The layout of the tensors in all `sets`, with at most `widest` elements in a vector.
+def layout_of(sets: Sequence[Sequence[Tensor]], dim: int, groups: int, lanes: int) -> Layout:
+    """The layout of the tensors in all `sets`, of which one set is loaded or stored together.
 
-    The tensors of one set are loaded or stored together.
+    A vector that spans groups has at most `lanes` elements.
     """
     tensors = [tensor for members in sets for tensor in members]
     axes = _axes(tensors, dim, groups)
@@ -96,7 +96,7 @@ def layout_of(sets: Sequence[Sequence[Tensor]], dim: int, groups: int, widest: i
     rows.sort(key=lambda axis: axis is not crossing)
     is_matrix = bool(run) or crossing is not None
 
-    vector = gcd(widest, columns.size)
+    vector = gcd(lanes if run else VECTOR_BYTES // 2, columns.size)
     for i, (tensor, kind) in enumerate(zip(tensors, kinds, strict=True)):
         if kind == "dense" or (kind == "paired" and kinds[:i].count("paired") % 2 == 0):
             size = tensor.element_size()

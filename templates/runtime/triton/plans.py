@@ -7,17 +7,18 @@ from types import ModuleType
 from typing import Any
 
 import torch
+import triton.language as tl
 from torch import Tensor
 
 from ..spec import Spec
 from ..torch.formula import Parameter
 from .kernels import Operands, activation_backward, activation_forward, sum_partials
-from .launch import Call
+from .launch import INTERPRETED, WARP, Call
 from .layout import layout_of
-from .tiling import Tile, Walk, ceil_div, tiling, widest_vector
+from .tiling import Tile, Walk, ceil_div, most_lanes, tiling
 
 # The partial sums that `sum_partials` loads at a time, and the fewest of them from one gradient.
-_SUM_TILE, _SUM_WIDTH = 2048, 32
+_SUM_TILE, _SUM_WIDTH = 8192, 32
 
 
 def promoted(inputs: Sequence[Tensor]) -> torch.dtype:
@@ -90,11 +91,12 @@ class Problem:
     def _tiling(self, sets: Sequence[Sequence[Tensor]], operands: Operands) -> tuple[Tile, Walk]:
         groups = self.groups if any(operands.is_grouped) else 1
         coefficients = sum(operands.sizes)
-        layout = layout_of(sets, self.dim, groups, widest_vector(coefficients, False))
-        if layout.run:
-            layout = layout_of(sets, self.dim, groups, widest_vector(coefficients, True))
+        layout = layout_of(sets, self.dim, groups, most_lanes(coefficients))
         sums = len(operands.summed), sum(operands.is_summed_by_group)
-        return tiling(layout, promoted(self.inputs).itemsize, coefficients, *sums)
+        tile, walk = tiling(layout, promoted(self.inputs).itemsize, coefficients, *sums)
+        if INTERPRETED:  # it cannot loop up to a run-time number
+            walk = walk._replace(steps=tl.constexpr(walk.steps))
+        return tile, walk
 
 
 def _call(
@@ -110,7 +112,7 @@ def _call(
         (walk.programs, 1, 1),
         varying,
         fixed,
-        {"num_warps": tile.warps, "num_stages": 1, "enable_fp_fusion": True},
+        {"num_warps": tile.threads // WARP, "num_stages": 1, "enable_fp_fusion": True},
         aligned=("inputs", "grad", "output", "outputs"),
         integers="i64" if tile.is_wide else "i32",
         floats="fp64" if operands.is_double else "fp32",
@@ -130,4 +132,4 @@ def _finish(
         blocks.append((_SUM_TILE // width, width))
         programs = max(programs, ceil_div(size * groups, _SUM_TILE // width))
     grid, fixed = (programs, len(shapes), 1), (tuple(shapes), tuple(blocks))
-    return Call(sum_partials, grid, (scratch, gradients), fixed, {"num_warps": 8}, integers=integers)
+    return Call(sum_partials, grid, (scratch, gradients), fixed, {"num_warps": 512 // WARP}, integers=integers)

@@ -1,15 +1,16 @@
 """The tile's size and each program's share, chosen by rule so that sums have a fixed order."""
 
 from dataclasses import dataclass
+from math import ceil
 from typing import NamedTuple
 
 from .layout import VECTOR_BYTES, Layout
 
-TUNE = dict(warps=4, vectors=1, programs=4096, most=32, prefetch=False, line=128, loops=None, lanes=24)
+TUNE = dict(threads=128, mode=None, steps=0, line=0, lanes=0, per=0)
 # Longer float32 sums could drift by 1e-6 when their terms are all alike.
 _MOST_STEPS = 32
 # The partial sums' share of the input's bytes.
-_SCRATCH = 0.015
+_SCRATCH = 0.018
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Tile:
 
     rows: int
     columns: int
-    warps: int
+    threads: int
     vector: int
     kinds: tuple[str, ...]
     is_matrix: bool
@@ -28,13 +29,14 @@ class Tile:
     loops: bool
     is_wide: bool
     prefetch: bool
+    stages: int
 
 
 class Walk(NamedTuple):
     """What a kernel is told at run time."""
 
     rows: int
-    rows_per_program: int
+    steps: int
     # The size of each row axis but the outermost.
     sizes: tuple[int, ...]
     # For each tensor: along the columns, the groups, then each row axis. See `_strides`.
@@ -56,55 +58,54 @@ def ceil_div(a: int, b: int) -> int:
     return -(-a // b)
 
 
-def widest_vector(sums: int, spans_groups: bool) -> int:
-    """Where each lane has its own coefficients and sums, fewer lanes keep them in registers."""
-    widest = VECTOR_BYTES // 2
-    while spans_groups and widest > 2 and widest * sums > TUNE["lanes"]:
-        widest //= 2
-    return widest
+def most_lanes(coefficients: int) -> int:
+    """Where each lane has its own coefficients, few lanes keep them all in registers."""
+    return TUNE["lanes"] or (4 if coefficients <= 4 else 2)
 
 
 def tiling(
     layout: Layout, item_bytes: int, coefficients: int, sums: int, grouped_sums: int
 ) -> tuple[Tile, Walk]:
     """`sums` counts the coefficients whose gradient is wanted; some of them vary by group."""
-    warps = TUNE["warps"]
-    per_thread = min(VECTOR_BYTES // item_bytes, widest_vector(coefficients, layout.run > 0))
-    if not layout.run:
-        per_thread *= TUNE["vectors"]
-    elements = 32 * warps * per_thread
-    columns = layout.vector
-    # The fewest elements that a program must cover for its partial sums to be small beside them.
-    fewest = sums * max(item_bytes, 4) / item_bytes / _SCRATCH
+    # One vector a thread is fastest, until work on parameters has to be spread over more.
+    loops = coefficients > 0
+    per_thread = VECTOR_BYTES // item_bytes * (2 if loops and not layout.run else 1)
+    lanes_a_sum = 1 if layout.is_matrix else layout.vector
+    while per_thread > 2 * lanes_a_sum and per_thread // lanes_a_sum * sums > 40:
+        per_thread //= 2
+    per_thread = TUNE["per"] or per_thread
+    threads, columns = TUNE["threads"], layout.vector
+
+    # The fewest elements, and rows, beside which a program's partial sums are small.
+    span = max(item_bytes, 4) / item_bytes / _SCRATCH
+    fewest_rows = span * grouped_sums if layout.run else 0
     if layout.is_matrix:
-        fewest_rows = fewest * grouped_sums / sums if layout.run and sums else 0
-        columns = _block_width(layout, item_bytes)
-        while elements // columns * _MOST_STEPS < fewest_rows and warps < 16:
+        columns = _block_width(layout, item_bytes, sums)
+        while threads * per_thread // columns * _MOST_STEPS < fewest_rows and threads < 512:
             if columns * item_bytes > 32:
                 columns //= 2
             else:
-                warps, elements = 2 * warps, 2 * elements
-        fewest = max(fewest, fewest_rows * columns)
-    rows = elements // columns
+                threads *= 2
+    rows = threads * per_thread // columns
     blocks = ceil_div(layout.columns.size, columns)
 
-    # Looping spreads the work on parameters, and the final reduction, over more elements.
-    loops = coefficients > 0 if TUNE["loops"] is None else TUNE["loops"]
     tiles, steps = ceil_div(layout.row_count, rows), 1
     if loops:
-        steps = tiles * blocks * layout.groups.size // TUNE["programs"]
-        steps = min(max(min(steps, TUNE["most"]), ceil_div(int(fewest), elements), 1), _MOST_STEPS)
+        steps = _steps(tiles * blocks * layout.groups.size, sums, layout.run > 0)
+        fewest = ceil(max(span * sums / columns, fewest_rows) / rows)
+        steps = min(max(steps, fewest, 1), _MOST_STEPS)
     chunks = ceil_div(tiles, steps)
     steps = ceil_div(tiles, chunks)
 
     is_wide = max(layout.reach, (tiles + 2 * steps) * rows, (blocks + 1) * columns) >= 2**31
+    mode = 0 if not sums else TUNE["mode"] if TUNE["mode"] is not None else 1 if layout.is_matrix else 3
     tile = Tile(
-        rows, columns, warps, layout.vector, layout.kinds, layout.is_matrix,
-        layout.groups.size > 1, layout.run > 0, loops, is_wide, TUNE["prefetch"] and loops
+        rows, columns, threads, layout.vector, layout.kinds, layout.is_matrix,
+        layout.groups.size > 1, layout.run > 0, loops, is_wide, mode == 1, 3 if mode == 3 else 1
     )  # fmt: skip
     walk = Walk(
         rows=layout.row_count,
-        rows_per_program=steps * rows,
+        steps=steps,
         sizes=tuple(axis.size for axis in layout.rows[:-1]),
         strides=tuple(_strides(layout, i) for i in range(len(layout.kinds))),
         vectors=layout.columns.size // layout.vector,
@@ -116,10 +117,19 @@ def tiling(
     return tile, walk
 
 
-def _block_width(layout: Layout, item_bytes: int) -> int:
+def _steps(tiles: int, sums: int, spans_groups: bool) -> int:
+    """Long loops spread a program's first and last work, and short ones keep memory busier."""
+    if TUNE["steps"]:
+        return TUNE["steps"]
+    if sums:
+        return min(4 * sums, tiles // 1536)
+    return min(8, tiles // 4096) if spans_groups else min(2, tiles // 8192)
+
+
+def _block_width(layout: Layout, item_bytes: int, sums: int) -> int:
     """A cache line, or less where that leaves fewer lanes idle at the matrix's edge."""
     size = layout.columns.size
-    width = (TUNE["line"] if layout.run else 64) // item_bytes
+    width = (TUNE["line"] or (64 if not layout.run else 128 if sums else 256)) // item_bytes
     while width >= 2 * size or (width * item_bytes > 32 and -size % width > size / 8):
         width //= 2
     return width
