@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, overload
 
 from .algebra.numbers import exact, exact_floats
+from .claims import Claim
 from .errors import Location
 
 
@@ -40,7 +41,7 @@ class Definition:
         presets: named initial values, chosen with `init=`.
         self_normalizing: add a preset of that name, solved so that a standard normal input gives
             mean 0 and variance 1. True, or the names of the two parameters to solve for.
-        claims: statements for the proof to judge.
+        claims: statements from `symact.claims`, for the proof to judge.
         dim: the default axis along which parameters are grouped.
         num_groups: the default number of groups.
         domain: `(low, high)`, for a formula that is only meant for part of the line.
@@ -53,7 +54,7 @@ class Definition:
     aliases: Mapping[str, str] = field(default_factory=dict)
     presets: Mapping[str, Any] = field(default_factory=dict)
     self_normalizing: bool | tuple[str, str] = False
-    claims: Sequence[Any] = ()
+    claims: Sequence[Claim] = ()
     dim: int = -1
     num_groups: int = 1
     domain: tuple[Any, Any] | None = None

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from sympy import Expr, Symbol
 
 from .algebra.trees import Path
+from .claims import Claim
 from .errors import Location
 from .ir.program import Routine
 
@@ -54,7 +55,7 @@ class Activation:
     positional: bool
     aliases: tuple[tuple[str, str], ...]
     presets: tuple[Preset, ...]
-    claims: tuple[Any, ...]
+    claims: tuple[Claim, ...]
     dim: int
     num_groups: int
     location: Location
@@ -155,5 +156,6 @@ class Lowered:
     # One output for each entry of `pairs`; the other second derivatives are zero.
     curvatures: Routine
     pairs: tuple[tuple[int, int], ...]
-    # The value again, for a framework to differentiate. None if that would not be accurate.
-    traceable: Routine | None
+    # The value again, for a framework to differentiate or export. Where its derivatives would not
+    # be accurate it is named "portable", and is for exporting only.
+    traceable: Routine

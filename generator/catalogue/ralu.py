@@ -1,11 +1,16 @@
 """RaLU and RaGLU. The formulas are from Ömer Faruk Solmaz's raglu library."""
 
-from symact import activation
+from symact import activation, claims
 
 
 @activation(
     class_name="RaLU",
     aliases={"fused_pure_rational": "ralu", "mlx_pure_rational": "mlx.ralu"},
+    claims=[
+        claims.derivative(lambda x: (x**4 + 8 * x**2 + 3) / (x**2 + 3) ** 2),
+        claims.odd(),
+        claims.slope_between(1 / 3, 13 / 12),
+    ],
 )
 def ralu(x):
     """The rational linear unit: odd, smooth, and close to x far from zero."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from decimal import ROUND_CEILING, Context
+from typing import Any
 
 import numpy as np
 from sympy import Symbol
@@ -16,10 +17,11 @@ from ..stages.define import define
 
 with needs_extra("fit"):
     from .as_typed import Array, in_numpy
-    from .search import Problem, search
+    from .search import Problem, nearest, search
     from .targets import Target, sampled
 
 TAILS = 0.05
+BINS = 2000
 
 
 def fit(
@@ -29,6 +31,7 @@ def fit(
     interval: tuple[float, float] = (-3.0, 3.0),
     tails: float = TAILS,
     hold: Mapping[str, float] | None = None,
+    samples: Any = None,
 ) -> Fit:
     """Minimise the largest error on `interval`, over the learnable parameters.
 
@@ -36,11 +39,14 @@ def fit(
         target: a name such as "gelu", a definition, or a function of arrays, tensors or numbers.
         tails: the weight of errors just outside the interval, which fades with distance.
         hold: values to keep fixed, by name: `alpha`, or `denominator_0` for one coefficient.
+        samples: inputs that a trained layer sees. The mean squared error on them is minimised
+            instead, and the interval is their range.
     """
     if not isinstance(definition, Definition):
         raise SymactError("fit takes a definition", "mark the formula with @activation")
     activation = define(definition)
-    low, high = map(float, interval)
+    seen = None if samples is None else _binned(samples)
+    low, high = map(float, interval if seen is None else seen[0][[0, -1]])
     if not (-math.inf < low < high < math.inf and 0 <= tails < math.inf):
         raise SymactError("fit needs a finite interval (low, high), and tails of 0 or more")
     values, unknowns = _unknowns(activation, hold or {})
@@ -50,17 +56,20 @@ def fit(
         chosen = values | dict(zip(unknowns, moving, strict=True))
         return function(*inputs, *map(np.float64, chosen.values())) - wanted
 
-    inputs, weights = _grid(activation, low, high, tails)
-    wanted = sampled(target, inputs)
-    if not np.isfinite(wanted[(inputs[0] >= low) & (inputs[0] <= high)]).all():
+    first, last = map(float, activation.domain)
+    if low < first or high > last:
+        raise SymactError(f"{activation.name} is only defined on ({first:g}, {last:g})")
+    line, weights = _grid(low, high, tails) if seen is None else seen
+    inputs = _crossed(activation, line, low, high)
+    wanted, weights = sampled(target, inputs), np.resize(weights, len(inputs[0]))
+    inside = (inputs[0] >= low) & (inputs[0] <= high)
+    if not np.isfinite(wanted[inside]).all():
         raise SymactError(f"the target is not finite on all of [{low:g}, {high:g}]")
+    used = inside | (np.isfinite(wanted) & (inputs[0] > first) & (inputs[0] < last))
     # A target that explodes outside the interval must not outweigh the inside.
-    weights = np.where(np.isfinite(wanted), weights, 0)
-    wanted = np.where(weights > 0, wanted, 0)
-    ceiling = 100 * np.abs(wanted[weights == 1]).max() + 1e-30
-    weights = weights / np.maximum(1, np.abs(wanted) / ceiling)
-    kept = [x[weights > 0] for x in inputs], wanted[weights > 0]
-    weights = weights[weights > 0]
+    ceiling = 100 * np.abs(wanted[inside]).max() + 1e-30
+    weights = weights[used] / np.maximum(1, np.abs(wanted[used]) / ceiling)
+    kept = [x[used] for x in inputs], wanted[used]
     owners = {s: argument for argument in activation.arguments for s in argument.symbols}
     problem = Problem(
         lambda moving: np.nan_to_num(weights * errors(moving, *kept), nan=1e30).clip(-1e30, 1e30),
@@ -68,8 +77,9 @@ def fit(
         lowest=np.array([1e-30 if owners[s].positive else -np.inf for s in unknowns]),
         is_coefficient=np.array([owners[s].vector for s in unknowns]),
     )
+    found = search(problem) if seen is None else nearest(problem)
     # Modules store float32, so the error is measured with no more digits than that.
-    best = np.array([float(f"{value:.7g}") + 0.0 for value in search(problem)])
+    best = np.array([float(f"{value:.7g}") + 0.0 for value in found])
     dense = _crossed(activation, _line(low, high, 20001), low, high)
     error = float(np.abs(errors(best, dense, sampled(target, dense))).max())
     if not math.isfinite(error):
@@ -104,19 +114,23 @@ def _line(low: float, high: float, count: int) -> Array:
     return np.linspace(low + (high - low) * 1e-8, high - (high - low) * 2e-8, count)
 
 
-def _grid(
-    activation: Activation, low: float, high: float, tails: float
-) -> tuple[list[Array], Array]:
+def _grid(low: float, high: float, tails: float) -> tuple[Array, Array]:
     """The inputs to fit on, and the weight of each. The tails reach 30 half-widths out."""
     middle, half = (low + high) / 2, (high - low) / 2
     reach = np.geomspace(1.02, 30, 48)
     line = np.concatenate([_line(low, high, 301), middle - half * reach, middle + half * reach])
-    first, last = map(float, activation.domain)
-    if low < first or high > last:
-        raise SymactError(f"{activation.name} is only defined on ({first:g}, {last:g})")
-    inputs = _crossed(activation, line[(line > first) & (line < last)], low, high)
-    distance = np.maximum(np.abs(inputs[0] - middle) / half, 1)
-    return inputs, np.where(distance > 1, tails / distance**2, 1.0)
+    return line, np.concatenate([np.ones(301), tails / reach**2, tails / reach**2])
+
+
+def _binned(samples: Any) -> tuple[Array, Array]:
+    """The mean of the samples in each of many bins, and weights that square to their shares."""
+    is_tensor = hasattr(samples, "detach")
+    values = np.asarray(samples.detach().cpu().double() if is_tensor else samples, float).ravel()
+    if not len(values) or not np.isfinite(values).all() or values.min() == values.max():
+        raise SymactError("the samples must be finite, and not all the same")
+    counts, edges = np.histogram(values, BINS)
+    totals, used = np.histogram(values, edges, weights=values)[0], counts > 0
+    return totals[used] / counts[used], np.sqrt(counts[used] / len(values))
 
 
 def _crossed(activation: Activation, line: Array, low: float, high: float) -> list[Array]:

@@ -49,6 +49,12 @@ def search(problem: Problem) -> Array:
     return _with_fewer_signs(problem, _pruned(problem, min(fine, key=problem.score), can_vanish))
 
 
+def nearest(problem: Problem) -> Array:
+    """Plain least squares, from the start."""
+    bounds = problem.lowest, np.inf
+    return least_squares(problem.errors, problem.start, bounds=bounds, x_scale="jac").x
+
+
 def _starts(problem: Problem) -> Iterator[Array]:
     yield problem.start
     random = np.random.default_rng(0)

@@ -3,7 +3,7 @@
 import inspect
 import keyword
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -13,8 +13,9 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 from sympy.logic.boolalg import ITE, BooleanAtom
 
 from ..algebra.functions import sigmoid, softplus
-from ..algebra.numbers import exact
+from ..algebra.numbers import exact, exact_floats
 from ..algebra.trees import subexpressions
+from ..claims import Claim
 from ..definition import Definition, Param
 from ..errors import SymactError
 from ..mistakes import explained, reject_silent_mistakes
@@ -37,7 +38,10 @@ MAX_POWER = 64
 # The generated functions and modules take these keywords, or have these attributes.
 _RESERVED_ARGUMENTS = {
     *("dim", "axis", "num_groups", "init", "learnable", "device", "dtype", "layout", "self"),
-    *("in_features", "out_features", "proj", "forward", "training", "parameters"),
+    *("in_features", "out_features", "proj", "forward", "training", "parameters", "super"),
+    *("apply", "buffers", "children", "compile", "cpu", "cuda", "xpu", "eval", "train", "to"),
+    *("double", "float", "half", "bfloat16", "type", "modules", "state_dict", "extra_repr"),
+    *("reset_parameters", "name", "trainable"),
 }
 
 
@@ -62,10 +66,9 @@ def _define(definition: Definition) -> Activation:
             raise SymactError(f"{exported!r} cannot be the name of an export", fix)
     arguments = _arguments(definition)
     reject_silent_mistakes(definition.formula, [argument.name for argument in arguments])
+    symbols = {a.name: list(a.symbols) if a.vector else a.symbols[0] for a in arguments}
     with explained(location.file, tracing=location):
-        formula = definition(
-            **{a.name: list(a.symbols) if a.vector else a.symbols[0] for a in arguments}
-        )
+        formula = definition(**symbols)
     _check_formula(name, formula, arguments)
     if not (isinstance(definition.dim, int) and isinstance(definition.num_groups, int)):
         raise SymactError("dim and num_groups must be integers")
@@ -79,7 +82,7 @@ def _define(definition: Definition) -> Activation:
         positional=bool(definition.positional),
         aliases=tuple(definition.aliases.items()),
         presets=tuple(_preset(*item, arguments) for item in definition.presets.items()),
-        claims=tuple(definition.claims),
+        claims=_claims(definition, symbols, arguments),
         dim=definition.dim,
         num_groups=definition.num_groups,
         location=location,
@@ -184,6 +187,32 @@ def _solved_for(definition: Definition, arguments: Sequence[Argument]) -> tuple[
     if "self_normalizing" in definition.presets:
         raise SymactError("the preset 'self_normalizing' is both given and solved for")
     return tuple(scalars[name].symbols[0] for name in names)
+
+
+def _claims(
+    definition: Definition, symbols: Mapping[str, Any], arguments: Sequence[Argument]
+) -> tuple[Claim, ...]:
+    """With every value a SymPy expression in the definition's symbols."""
+
+    def resolved(value: Any, kind: str) -> Expr:
+        if inspect.isfunction(value):
+            names = inspect.signature(value).parameters
+            if unknown := [name for name in names if name not in symbols]:
+                raise SymactError(f"the claim {kind} uses {unknown[0]}, which is not an argument")
+            with explained(definition.location.file, tracing=definition.location), exact_floats():
+                value = value(**{name: symbols[name] for name in names})
+        _check_formula(f"the claim {kind}", value := exact(value), arguments)
+        if kind != "derivative" and value.has(*(a.symbols[0] for a in arguments if not a.default)):
+            raise SymactError(f"the claim {kind} cannot depend on an input")
+        return value
+
+    given = definition.claims
+    if not isinstance(given, list | tuple) or not all(isinstance(c, Claim) for c in given):
+        raise SymactError("claims must be a list of claims", "write claims=[symact.claims.odd()]")
+    claims = tuple(Claim(c.kind, tuple(resolved(v, c.kind) for v in c.values)) for c in given)
+    if any(claim.kind == "limit" and claim.values[0] not in (oo, -oo) for claim in claims):
+        raise SymactError("a limit is claimed at oo or at -oo")
+    return claims
 
 
 def _domain(domain: Any) -> tuple[Expr, Expr]:
