@@ -93,3 +93,20 @@ def stored(module: nn.Module, name: str) -> Tensor:
     """`getattr(module, name)`, without its microsecond where the name is a plain parameter."""
     parameter = module._parameters.get(name)
     return getattr(module, name) if parameter is None else parameter
+
+
+def has_hooks(module: nn.Module) -> bool:
+    """Whether calling the module runs any hook, its own or one for all modules."""
+    return bool(
+        module._forward_hooks
+        or module._forward_pre_hooks
+        or module._backward_hooks
+        or module._backward_pre_hooks
+        or nn.modules.module._has_any_global_hook()
+    )
+
+
+def constant_to_compiler(function: Callable[..., bool]) -> Callable[..., bool]:
+    """`torch.compiler.assume_constant_result`, which would import the compiler and SymPy."""
+    function._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    return function
