@@ -104,6 +104,16 @@ def test_a_shapeless_compile_traces_once_and_differentiates():
     assert len(traces) == 1
 
 
+@pytest.mark.parametrize("layout", ["gate_first", "gate_last", "interleaved"])
+def test_a_packed_input_inside_a_shapeless_compile(layout):
+    compiled = mx.compile(lambda x: generated.swiglu_packed(x, layout), shapeless=True)
+    for batch in (1, 3):
+        x = normal(batch, 4)
+        gate, val = (x[:, ::2], x[:, 1::2]) if layout == "interleaved" else np.split(x, 2, -1)
+        gate, val = (val, gate) if layout == "gate_last" else (gate, val)
+        assert_near(np.array(compiled(framework.array(x))), gate / (1 + np.exp(-gate)) * val)
+
+
 def test_the_shapeless_form_of_a_formula_that_cannot_be_traced(uncompiled):
     from symact.generated._mlx.rani import _FUNCTION
     from symact.generated._runtime.mlx import shapeless

@@ -41,18 +41,18 @@ class Function:
 
     def _as_arrays(self, options: Sequence[Any], inputs: Sequence[mx.array]) -> list[Any]:
         """A default becomes None, and is compiled in. Other numbers would each need a kernel."""
-        arrays: list[Any] = []
-        for i, value in enumerate(options):
-            is_setting = i >= len(self.spec.parameters)
-            if isinstance(value, mx.array) and not is_setting:
-                arrays.append(value)
-            elif value is None or (isinstance(value, int | float) and value == self._defaults[i]):
-                arrays.append(None)
+        arrays = list(options)
+        if self.spec.settings:
+            count = len(self.spec.parameters)
+            arrays[count:] = checked_settings(self.spec, options[count:])
+        for i, value in enumerate(arrays):
+            if value is None or isinstance(value, mx.array):
+                continue
+            if isinstance(value, float) and value == self._defaults[i]:
+                arrays[i] = None
             else:
-                if is_setting:
-                    checked_settings(self.spec, options[len(self.spec.parameters) :])
                 is_double = any(x.dtype == mx.float64 for x in inputs)
-                arrays.append(mx.array(value, mx.float64 if is_double else mx.float32))
+                arrays[i] = mx.array(value, mx.float64 if is_double else mx.float32)
         return arrays
 
     def _compile(self, axis: int, layout: str | None) -> Callable[..., mx.array]:
@@ -64,7 +64,10 @@ class Function:
             if len(arguments) < len(self.spec.arguments):
                 x, *options = arguments
                 gate, val = packed_slices(self.spec.name, x.shape, axis, layout)
-                arguments = x[gate], x[val], *options
+                if tracing.is_shapeless():
+                    arguments = *shapeless.halves(x, axis, layout), *options
+                else:
+                    arguments = x[gate], x[val], *options
             laid_out = self._laid_out(arguments[:count], arguments[count:], axis)
             if tracing.is_placeholder(probe):
                 # MLX traces only a call that no transformation is watching.
@@ -112,11 +115,18 @@ def _coefficients(
     """Each coefficient as a scalar, or with a value for each channel along the axis."""
     if mx.issubdtype(value.dtype, mx.complexfloating):
         raise TypeError(f"{parameter.name} must be real, not {value.dtype}")
-    table = value.astype(dtype).reshape(groups, parameter.size)
-    laid_out: tuple[int, ...] = ()
-    if groups > 1:
-        table = mx.repeat(table, shape[axis] // groups, axis=0)
-        laid_out = channel_shape(shape, axis)
+    # Every step costs microseconds on each call, so none is taken without need.
+    value = value.astype(dtype)
+    if value.size == 1 and value.ndim <= len(shape):
+        return [value]
+    laid_out = channel_shape(shape, axis) if groups > 1 else ()
+    if groups > 1 and groups != shape[axis]:
+        value = mx.repeat(value.reshape(groups, parameter.size), shape[axis] // groups, axis=0)
     if parameter.size == 1:
-        return [table.reshape(laid_out)]
-    return [mx.take(table, mx.array(k), axis=1).reshape(laid_out) for k in range(parameter.size)]
+        return [value.reshape(laid_out)]
+    if tracing.is_shapeless():
+        table = value.reshape(*laid_out, parameter.size)
+        return [mx.take(table, mx.array(k), axis=-1) for k in range(parameter.size)]
+    if groups == 1 and shape:
+        return list(mx.split(value.reshape(parameter.size), parameter.size))
+    return list(mx.unstack(value.reshape(*laid_out, parameter.size), axis=-1))

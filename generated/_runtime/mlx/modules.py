@@ -93,15 +93,21 @@ class GatedLayer(_Stored):
             self.proj = Linear(in_features, 2 * out_features, bias)
             self.proj.set_dtype(dtype or mx.float32)
         elif gate is not None and val is not None and in_features is None and out_features is None:
-            self.gate, self.val = gate, val
+            self[self._branch("gate")], self[self._branch("val")] = gate, val
         else:
             raise TypeError(
                 f"{type(self).__name__} takes in_features and out_features, or gate= and val="
             )
 
+    def _branch(self, name: str) -> str:
+        """A ready module's key, which gives way to a parameter or setting of that name."""
+        spec = self._function.spec
+        return f"{name}_" if any(a.name == name for a in spec.parameters + spec.settings) else name
+
     def __call__(self, x: mx.array) -> mx.array:
         if "proj" not in self:
-            return self._function((self.gate(x), self.val(x)), self._options(), self.axis)
+            halves = [self[self._branch(name)](x) for name in ("gate", "val")]
+            return self._function(halves, self._options(), self.axis)
         if self.axis in (-1, x.ndim - 1):
             return self._function((self.proj(x),), self._options(), -1, "gate_first")
         return self._function(list(mx.split(self.proj(x), 2, axis=-1)), self._options(), self.axis)

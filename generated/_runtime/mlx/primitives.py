@@ -6,7 +6,9 @@ from collections.abc import Callable
 
 import mlx.core as mx
 
-_WORTH_VECTORISING = 4096
+
+def _is_worth_vectorising(array: mx.array) -> bool:
+    return array.size >= 4096 and mx.default_device() == mx.cpu
 
 
 def _ending_a_kernel(function: Callable[..., mx.array]) -> Callable[..., mx.array]:
@@ -17,7 +19,7 @@ def _ending_a_kernel(function: Callable[..., mx.array]) -> Callable[..., mx.arra
 
     def call(*operands: mx.array | float) -> mx.array:
         result = function(*operands)
-        if result.size == 1 or mx.default_device() == mx.cpu:
+        if result.size == 1 or _is_worth_vectorising(result):
             return mx.contiguous(result, allow_col_major=True)
         return result
 
@@ -41,7 +43,7 @@ def where(condition: mx.array, then: mx.array | float, otherwise: mx.array | flo
 
     It cannot if the condition needs both sides, here through a test that is never true.
     """
-    if condition.size >= _WORTH_VECTORISING and mx.default_device() == mx.cpu:
+    if _is_worth_vectorising(condition):
         sides = [side for side in (then, otherwise) if isinstance(side, mx.array)]
         never = sum(sides[1:], sides[0]) > math.inf
         # A condition that several kernels share is stored, and GCC does not vectorise stored bools.

@@ -103,12 +103,14 @@ class GatedLayer(_Stored):
             if in_features is not None:
                 self.proj.build((None, in_features))
         elif gate is not None and val is not None and in_features is None and out_features is None:
-            self._gate, self._val = gate, val
+            setattr(self, self._keyword("gate"), gate)
+            setattr(self, self._keyword("val"), val)
         else:
             raise TypeError(f"{type(self).__name__} takes out_features, or gate= and val=")
 
     def _sublayers(self) -> list[Any]:
-        return [self._gate, self._val] if self.out_features is None else [self.proj]
+        names = ("gate", "val") if self.out_features is None else ("proj",)
+        return [getattr(self, self._keyword(name)) for name in names]
 
     def build(self, input_shape: Shape) -> None:
         for layer in self._sublayers():
@@ -122,7 +124,7 @@ class GatedLayer(_Stored):
         return self._function(halves, self._options(), self.axis)
 
     def _keyword(self, name: str) -> str:
-        """One of our own arguments, which gives way to the definition's."""
+        """One of our own names, which gives way to the definition's."""
         return f"{name}_" if name in self._attributes else name
 
     def get_config(self) -> dict[str, Any]:

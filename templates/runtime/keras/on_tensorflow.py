@@ -63,6 +63,8 @@ def _summed_to(gradient: Array, argument: Array) -> Array:
     if not (argument.shape.is_fully_defined() and gradient.shape == argument.shape):
         shape = tf.shape(argument)
         axes, _ = tf.raw_ops.BroadcastGradientArgs(s0=shape, s1=tf.shape(gradient))
-        # The CPU adds rows one at a time, and in float32 is 0.3% out after half a million.
-        gradient = tf.reshape(tf.reduce_sum(cast(gradient, float64), axes), shape)
+        if argument.shape.rank != 0:
+            # The CPU adds rows one at a time, and in float32 is 0.3% out after half a million.
+            gradient = cast(gradient, float64)
+        gradient = tf.reshape(tf.reduce_sum(gradient, axes), shape)
     return cast(gradient, argument.dtype)

@@ -63,7 +63,10 @@ class Function:
             if len(arguments) < len(self.spec.arguments):
                 x, *options = arguments
                 gate, val = packed_slices(self.spec.name, x.shape, axis, layout)
-                arguments = x[gate], x[val], *options
+                if tracing.is_shapeless():
+                    arguments = *shapeless.halves(x, axis, layout), *options
+                else:
+                    arguments = x[gate], x[val], *options
             laid_out = self._laid_out(arguments[:count], arguments[count:], axis)
             if tracing.is_placeholder(probe):
                 # MLX traces only a call that no transformation is watching.

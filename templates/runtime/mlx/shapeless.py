@@ -4,6 +4,7 @@ from itertools import chain
 
 import mlx.core as mx
 
+from ..arguments import channel_shape
 from ..chain_rule import Maths
 from .autodiff import shaped_as, widened
 
@@ -13,6 +14,15 @@ def value(maths: Maths, *arguments: mx.array) -> mx.array:
     wide = widened(arguments)
     result = maths.traceable(*wide) if maths.traceable else _taylor(maths, wide)
     return shaped_as(result, arguments[: len(maths.spec.inputs)])
+
+
+def halves(packed: mx.array, axis: int, layout: str | None) -> list[mx.array]:
+    """The gate and the value, each as a sum over the pair in which the other is masked."""
+    axis %= packed.ndim
+    pairs = mx.unflatten(packed, axis, (-1, 2) if layout == "interleaved" else (2, -1))
+    axis += layout == "interleaved"
+    is_gate = mx.arange(2).reshape(channel_shape(pairs.shape, axis)) == int(layout == "gate_last")
+    return [mx.where(mask, pairs, 0).sum(axis) for mask in (is_gate, ~is_gate)]
 
 
 def _taylor(maths: Maths, arguments: list[mx.array]) -> mx.array:
