@@ -88,12 +88,20 @@ def target_machine() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(*_processor(), opt=3, jit=True)
+    # The small model reads a constant with one instruction, where a JIT's default takes two.
+    options = {"opt": 3, "reloc": "pic", "codemodel": "small", "jit": True}
+    return target.create_target_machine(*_processor(), **options)
 
 
 def optimised(loop: Callable[[int], None]) -> Any:
     """The loop as an LLVM module, which needs nothing of Numba or Python."""
-    function = numba.cfunc(numba.void(numba.int64), **OPTIONS)(loop)
+    # Two vectors at a time hide the latency of a polynomial. LLVM takes one if the loop is long.
+    with global_compiler_lock:
+        llvm.set_option("", "-force-vector-interleave=2")
+        try:
+            function = numba.cfunc(numba.void(numba.int64), **OPTIONS)(loop)
+        finally:
+            llvm.set_option("", "-force-vector-interleave=0")
     module = llvm.parse_assembly(function.inspect_llvm())
     for symbol in (*module.functions, *module.global_variables):
         if symbol.name == function.native_name:
@@ -112,7 +120,8 @@ def _object_code(loop: Callable[[int], None]) -> bytes:
 
 
 def _load(code: bytes) -> tuple[int, Any]:
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
+    # llvmlite's memory manager keeps code and constants together, as the small model needs.
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine(), use_lmm=True)
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
     return engine.get_function_address(_ENTRY), engine
