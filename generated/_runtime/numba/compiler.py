@@ -96,7 +96,13 @@ def target_machine() -> Any:
 
 def optimised(loop: Callable[[int], None]) -> Any:
     """The loop as an LLVM module, which needs nothing of Numba or Python."""
-    function = numba.cfunc(numba.void(numba.int64), **OPTIONS)(loop)
+    # Two vectors at a time hide the latency of a polynomial. LLVM takes one if the loop is long.
+    with global_compiler_lock:
+        llvm.set_option("", "-force-vector-interleave=2")
+        try:
+            function = numba.cfunc(numba.void(numba.int64), **OPTIONS)(loop)
+        finally:
+            llvm.set_option("", "-force-vector-interleave=0")
     module = llvm.parse_assembly(function.inspect_llvm())
     for symbol in (*module.functions, *module.global_variables):
         if symbol.name == function.native_name:

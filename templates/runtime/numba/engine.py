@@ -1,6 +1,7 @@
-"""One formula on CPU tensors. A call allocates its results, finds its plan, and runs it."""
+"""One formula on CPU tensors. A call finds its plan, allocates its results, and runs it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -13,6 +14,7 @@ from .compiler import compiled, fingerprint
 from .loops import Variant, loop_of
 from .plan import Plan
 
+# Plans are small and quick to make again, but a stream of new shapes must not pile them up.
 _MOST_PLANS = 1024
 
 
@@ -20,7 +22,7 @@ class NumbaEngine:
     def __init__(self, spec: Spec, maths: ModuleType) -> None:
         self._sizes = [argument.size for argument in spec.parameters + spec.settings]
         self._maths, self._fingerprint = maths, fingerprint(maths)
-        self._plans: dict[tuple[Any, ...], Plan] = {}
+        self._plans: dict[tuple[Any, ...], Any] = {}
 
     def forward(
         self,
@@ -30,14 +32,11 @@ class NumbaEngine:
         dim: int,
         groups: int,
     ) -> Tensor:
-        first, last = inputs[0], inputs[-1]
-        if first is last or first.dtype is last.dtype:
-            y = empty_like(first)
-        else:
-            y = empty_like(first, dtype=torch.promote_types(first.dtype, last.dtype))
-        if plan := self._plan(inputs, (y,), parameters, dim, groups, ()):
-            plan.run(inputs, (y,), parameters, settings)
-        return y
+        key = _likeness((dim, groups), inputs, parameters)
+        run = self._plans.get(key) or self._kept(
+            key, self.plan_forward(inputs, parameters, settings, dim, groups)
+        )
+        return run(inputs, parameters, settings)
 
     def backward(
         self,
@@ -50,27 +49,66 @@ class NumbaEngine:
         needed: Sequence[bool],
         into: Sequence[Tensor] | None = None,
     ) -> list[Tensor | None]:
-        results: list[Any] = []
-        writes, sums = [], []
-        for i, x in enumerate(inputs):
-            results.append(None)
-            if needed[i]:
-                results[i] = into[i] if into else empty_like(x)
-                writes.append(results[i])
-        for i, parameter in enumerate(parameters, len(inputs)):
-            results.append(None)
-            if needed[i]:
-                results[i] = empty_like(parameter)  # type: ignore[arg-type]
-                sums.append(results[i])
-        reads = grad, *inputs
-        if plan := self._plan(reads, writes, parameters, dim, groups, needed, bool(into)):
-            plan.run(reads, writes, parameters, settings, sums)
-        else:
-            for total in sums:
-                total.zero_()
-        return results
+        key = _likeness((dim, groups, *needed), (grad, *inputs, *(into or ())), parameters)
+        run = self._plans.get(key) or self._kept(
+            key, self.plan_backward(grad, inputs, parameters, settings, dim, groups, needed, into)
+        )
+        return run(grad, inputs, parameters, settings, into)
 
-    def _plan(
+    def plan_forward(
+        self,
+        inputs: Sequence[Tensor],
+        parameters: Sequence[Parameter],
+        settings: Sequence[float],
+        dim: int,
+        groups: int,
+    ) -> Callable[..., Tensor]:
+        """A function of inputs, parameters and settings that are laid out as these are."""
+        dtype = torch.promote_types(inputs[0].dtype, inputs[-1].dtype)
+        new = empty_like if dtype == inputs[0].dtype else partial(empty_like, dtype=dtype)
+        if not inputs[0].numel():
+            return lambda inputs, *_: new(inputs[0])
+        launch = self._launcher(inputs, [new(inputs[0])], parameters, dim, groups, ())
+
+        def run(inputs: Any, parameters: Any, settings: Any) -> Tensor:
+            y = new(inputs[0])
+            launch((*inputs, y), parameters, settings)
+            return y
+
+        return run
+
+    def plan_backward(
+        self,
+        grad: Tensor,
+        inputs: Sequence[Tensor],
+        parameters: Sequence[Parameter],
+        settings: Sequence[float],
+        dim: int,
+        groups: int,
+        needed: Sequence[bool],
+        into: Sequence[Tensor] | None = None,
+    ) -> Callable[..., list[Tensor | None]]:
+        """Likewise, with the incoming gradient first."""
+        written = [i for i in range(len(inputs)) if needed[i]]
+        summed = [i for i in range(len(parameters)) if needed[len(inputs) + i]]
+        gaps = [i for i, is_needed in enumerate(needed) if not is_needed]
+        launch: Callable[..., None] = _sum_nothing
+        if grad.numel():
+            outputs = into or [empty_like(inputs[i]) for i in written]
+            launch = self._launcher((grad, *inputs), outputs, parameters, dim, groups, needed)
+
+        def run(grad: Any, inputs: Any, parameters: Any, settings: Any, into: Any = None) -> Any:
+            results: list[Any] = [*into] if into else [empty_like(inputs[i]) for i in written]
+            sums = summed and [empty_like(parameters[i]) for i in summed]
+            launch((grad, *inputs, *results), parameters, settings, sums)
+            results += sums
+            for i in gaps:
+                results.insert(i, None)
+            return results
+
+        return run
+
+    def _launcher(
         self,
         reads: Sequence[Tensor],
         writes: Sequence[Tensor],
@@ -78,23 +116,31 @@ class NumbaEngine:
         dim: int,
         groups: int,
         needed: Sequence[bool],
-        are_given: bool = False,
-    ) -> Plan | None:
-        """None if there are no elements. Results that we allocated follow from the inputs."""
-        key: tuple[Any, ...] = reads[0].shape, dim, groups, *needed
-        for t in (*reads, *writes) if are_given else reads:
-            key += t.dtype, t.stride()
-        for p in parameters:
-            key += (None,) if type(p) is tuple else (p.dtype, p.numel())  # type: ignore[union-attr]
-        plan = self._plans.get(key)
-        if plan is None and reads[0].numel():
-            if len(self._plans) >= _MOST_PLANS:
-                self._plans.clear()
-            values = [*parameters, *[()] * (len(self._sizes) - len(parameters))]
-            arguments = list(zip(values, self._sizes, strict=True))
-            plan = Plan(self._loop, reads, writes, arguments, dim, groups, needed)
-            self._plans[key] = plan
-        return plan
+    ) -> Callable[..., None]:
+        settings = [()] * (len(self._sizes) - len(parameters))
+        arguments = list(zip([*parameters, *settings], self._sizes, strict=True))
+        return Plan(self._loop, reads, writes, arguments, dim, groups, needed).run
 
     def _loop(self, variant: Variant) -> int:
         return compiled((self._fingerprint, variant), lambda: loop_of(variant, self._maths))
+
+    def _kept(self, key: tuple[Any, ...], plan: Any) -> Any:
+        if len(self._plans) >= _MOST_PLANS:
+            self._plans.clear()
+        self._plans[key] = plan
+        return plan
+
+
+def _likeness(key: tuple[Any, ...], operands: Sequence[Tensor], parameters: Any) -> tuple[Any, ...]:
+    """`key` with all that a plan takes from the tensors. Our own results follow from these."""
+    key += (operands[0].shape,)
+    for t in operands:
+        key += t.dtype, t.stride()
+    for p in parameters:
+        key += (None,) if type(p) is tuple else (p.dtype, p.numel())
+    return key
+
+
+def _sum_nothing(operands: Any, parameters: Any, settings: Any, sums: Sequence[Tensor]) -> None:
+    for total in sums:
+        total.zero_()

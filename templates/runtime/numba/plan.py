@@ -26,6 +26,7 @@ _FORMATS = {
 }
 # The elements from which threads, and huge pages, repay asking for them.
 _THREADED, _LARGE = 1 << 15, 1 << 21
+_address_of = Tensor.data_ptr
 
 
 class Plan:
@@ -113,24 +114,25 @@ class Plan:
             self._steps.insert(0, _callable(coefficients.spread))
         if targets:
             self._steps.append(_callable(coefficients.collect))
-        self._is_large = elements >= _LARGE
+        self._large_results = range(len(reads), len(operands)) if elements >= _LARGE else ()
 
     def run(
         self,
-        reads: Sequence[Tensor],
-        writes: Sequence[Tensor],
-        parameters: Sequence[Parameter],
+        operands: Sequence[Tensor],
+        parameters: Sequence[Any],
         settings: Sequence[float],
         gradients: Sequence[Tensor] = (),
     ) -> None:
-        words: list[Any] = [*map(Tensor.data_ptr, (*reads, *writes))]
+        words: list[Any] = [0, self._address, *map(_address_of, operands)]
         for parameter in parameters:
-            words += parameter if type(parameter) is tuple else (parameter.data_ptr(),)  # type: ignore[union-attr]
-        if self._is_large:
-            for fresh in writes:
-                prefer_huge_pages(fresh)
+            words += parameter if type(parameter) is tuple else (parameter.data_ptr(),)
+        words += settings
+        for gradient in gradients:
+            words.append(gradient.data_ptr())
+        for i in self._large_results:
+            prefer_huge_pages(operands[i])
         job = self._new_job()
-        self._fill(job, 0, 0, self._address, *words, *settings, *map(Tensor.data_ptr, gradients))
+        self._fill(job, 0, *words)
         for step in self._steps:
             step(job)
 

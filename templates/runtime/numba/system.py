@@ -12,8 +12,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-# A compiled loop, called from Python. It runs without the GIL.
-Loop = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+# A compiled loop, called on a job without the GIL. Declaring the argument would slow each call.
+Loop = ctypes.CFUNCTYPE(None)
 
 _HUGE_PAGE = 1 << 21
 _madvise = ctypes.CDLL(None).madvise if sys.platform == "linux" else None
