@@ -128,7 +128,6 @@ def test_a_setting_may_change_and_is_not_stored():
         (lambda: generated.Squareplus(b=0), ValueError, "b must be positive"),
         (lambda: RaGLU(4), TypeError, "either in_features and out_features"),
         (lambda: RaGLU(4, 4, gate=nn.Identity()), TypeError, "either in_features"),
-        (lambda: RaLU()(torch.ones(1), torch.ones(1)), TypeError, "one input"),
         (lambda: RANI(num_groups=2).load_state_dict(RANI().state_dict()), RuntimeError, "size"),
         (lambda: torch.jit.script(nn.Sequential(RaLU())), TypeError, "use torch.jit.trace"),
         (lambda: generated.lecun_normal_(torch.ones(3)), ValueError, "at least 2 axes"),

@@ -26,7 +26,7 @@ def rani(x, alpha=Param(2.0)):
 
 @activation
 def apply(a, b, bias=Param(0.5), gate=Param([1.0, 2.0]), x=3, torch=Param(1.5, shared=True)):
-    return (gate[0] * a + gate[1] * a**2 + bias) * tanh(b) * x + torch
+    return (gate[0] * tanh(a) + gate[1]) * b * x + bias * tanh(a) + torch
 
 @activation
 def identity(x):
@@ -64,7 +64,7 @@ def own(folder):
 def typed_apply(a, b, bias, gate, x, offset):
     """With two groups along the last axis."""
     bias, gate = (p.repeat_interleave(a.shape[-1] // 2, 0) for p in (bias, gate))
-    return (gate[:, 0] * a + gate[:, 1] * a**2 + bias) * b.tanh() * x + offset
+    return (gate[:, 0] * a.tanh() + gate[:, 1]) * b * x + bias * a.tanh() + offset
 
 
 def normal(device, *shapes):
