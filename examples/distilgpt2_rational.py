@@ -7,15 +7,15 @@ reference, which comes with the interpreter; pass a file's path to use another.
 import sys
 from pathlib import Path
 from pydoc_data.topics import topics
-from typing import Any
 
 import torch
-from scipy.optimize import least_squares
 from torch import Tensor, nn
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.activations import NewGELUActivation
 
-from symact.generated import RationalB, rational_b, swap
+import symact
+from symact.catalogue.rational import rational_b
+from symact.generated import RationalB, swap
 
 MODEL = "distilbert/distilgpt2"
 LENGTH, HELD_OUT, STEPS, BATCH = 128, 32, 20, 2
@@ -52,15 +52,7 @@ def fitted_rational(inputs: Tensor) -> RationalB:
     The "gelu" preset is fitted on [-3, 3]. A trained model sends a few inputs as far as 40, and
     depends on them.
     """
-    steps, counts = (20 * inputs.cpu().double()).round().unique(return_counts=True)
-    x, target = steps / 20, NewGELUActivation()(steps / 20)
-
-    def errors(coefficients: Any) -> Tensor:
-        return counts.sqrt() * (rational_b(x, coefficients[:6], coefficients[6:]) - target)
-
-    start = torch.cat(list(RationalB(init="gelu").state_dict().values())).double()
-    best = least_squares(errors, start, x_scale="jac").x
-    return RationalB(numerator=best[:6], denominator=best[6:])
+    return RationalB(**symact.fit(rational_b, NewGELUActivation(), samples=inputs))
 
 
 def main() -> None:

@@ -1,8 +1,9 @@
 """Train a small classifier with RaGLU and RANI on three spirals, on the GPU if there is one."""
 
 import torch
-from symact.generated import RANI, RaGLU, engine_name
 from torch import Tensor, nn
+
+from symact.generated import RANI, RaGLU, engine_name
 
 
 def spirals(count: int, arms: int = 3) -> tuple[Tensor, Tensor]:

@@ -21,6 +21,7 @@ from torch_cases import (
 from symact import generated
 from symact.generated import use_engine
 from symact.generated._runtime.torch.dispatch import apply
+from symact.generated._runtime.torch.engines import AVAILABLE
 from symact.generated._runtime.torch.modules import formula_of
 
 
@@ -46,14 +47,12 @@ def every(arguments):
 
 
 @each_function
-def test_eager(case, device):
-    assert_matches(case.ours, case.typed, case.arguments(device))
-
-
-@each_function
-def test_torch_operations(case, device):
-    with use_engine("torch"):
-        assert_matches(case.ours, case.typed, case.arguments(device))
+@pytest.mark.parametrize("engine", AVAILABLE)
+def test_eager(case, engine, device):
+    with use_engine(engine):
+        for _ in range(2):
+            arguments = case.arguments("cpu" if engine == "numba" else device)
+            assert_matches(case.ours, case.typed, arguments)
 
 
 @each_function

@@ -6,6 +6,7 @@ This runs on every call, and under `torch.compile`, so it is short and keeps no 
 
 from collections.abc import Sequence
 from numbers import Real
+from operator import index
 from typing import Any
 
 import torch
@@ -37,6 +38,8 @@ def checked(
         inputs = _matched(spec, x, inputs[1])
         x = inputs[0]
     elif len(spec.inputs) == 2:
+        # `index` also makes torch.compile treat the axis as a constant.
+        dim = index(dim)
         packed_slices(spec.name, x.shape, dim, str(layout))
         dim %= x.ndim
     if settings:

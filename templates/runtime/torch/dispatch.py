@@ -8,6 +8,7 @@ from torch import Tensor, is_grad_enabled
 from torch.compiler import is_dynamo_compiling
 from torch.fx import Proxy
 
+from . import shortcut
 from .call import Call, Tensors
 from .checks import checked
 from .compiled import run_compiled
@@ -43,6 +44,9 @@ def apply(
         node = inputs[0].tracer.create_proxy("call_function", apply_named, arguments, {})
         return cast(Tensor, node)
     if is_eager():
+        y = None if layout else shortcut.run(formula, inputs, parameters, settings, dim)
+        if y is not None:
+            return y
         return _run_eagerly(*checked(formula, inputs, parameters, settings, dim, layout))
     if not is_jit_tracing():
         return _run_specially(*checked(formula, inputs, parameters, settings, dim, layout))
