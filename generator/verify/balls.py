@@ -109,7 +109,9 @@ def _exp(u: Ball, bits: int) -> Ball:
     mid, error = u
     if not mid[1] and is_exact(u):
         return _ONE
-    if error < -4 and magnitude(mid) < _CEILING:
+    # A bound nearly always serves for a tiny result, and its digits would be costly.
+    ceiling = 64 if mid[0] and bits < _CEILING else _CEILING
+    if error < -4 and magnitude(mid) < ceiling:
         power = mp.mpf_exp(mid, bits)
         return _rounded(power, magnitude(power) + error + 1, bits)
     if sign(u) < 0 < magnitude(mid):

@@ -2,19 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 
 import numpy as np
 from sympy import Symbol
 
 from ..model import Activation
+from .breakpoints import sign_changes
 from .contract import COEFFICIENT_REACH, FLOOR, LOOSE_REACH, Format
 from .graph import Graph
-from .screen import Array, Screen
+from .screen import Array
 
 # A sweep of this size holds every 16-bit number.
 FULL = 1 << 16
-_SAMPLES = 3
+_SAMPLES, _MOST_BREAKPOINTS = 3, 64
 # Where one input is held while the other is swept.
 _HELD = (0.703125, -1.3125, 2.5, -0.296875, 7.75, -9.5)
 _LANDMARKS = (0, 1e-8, 0.5, 1, 2, 3, 6, 16, 41, 88.5, 100, 256, 1e3, 1e4, 6e4, 1e6)
@@ -26,6 +27,10 @@ class Case:
 
     label: str
     values: Mapping[Symbol, float]
+
+    def rounded(self, form: Format) -> "Case":
+        values = form.computed_in.rounded(list(self.values.values())).tolist()
+        return Case(self.label, dict(zip(self.values, values, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -60,9 +65,14 @@ class Sweeps:
     def __init__(self, graph: Graph) -> None:
         self._graph, self._activation = graph, graph.activation
         self._cases = cases(graph.activation)
-        reach = COEFFICIENT_REACH if graph.activation.has_coefficients else np.inf
+        reach = (
+            np.nextafter(COEFFICIENT_REACH, np.inf) if graph.activation.has_coefficients else np.inf
+        )
         low, high = map(float, graph.activation.domain)
-        self.low, self.high = max(low, -reach), min(high, reach)
+        self._low, self._high = low, high = max(low, -reach), min(high, reach)
+        middle = (max(low, min(high, 0) - 2) + min(high, max(low, 0) + 2)) / 2
+        self._held = [value for value in _HELD if low < value < high] or [middle]
+        self._breakpoints = cache(self._find_breakpoints)
 
     def whole_range(self, form: Format, size: int) -> list[Sweep]:
         """`size` points at the defaults, and an eighth as many in each other case."""
@@ -77,12 +87,11 @@ class Sweeps:
             count = max(size // 8, 8) if number else size
             line = self._line(form, count, number, reach)
             inputs, floor = self._points(line, form, number)
-            inside = ((self.low < inputs) & (inputs < self.high) & (abs(inputs) <= reach)).all(0)
+            inside = ((self._low < inputs) & (inputs < self._high) & (abs(inputs) <= reach)).all(0)
             # Each point once. Comparing bits keeps both zeros.
             inside[np.delete(np.arange(len(floor)), _firsts(inputs.view(np.int64)))] = False
-            values = form.computed_in.rounded(list(case.values.values())).tolist()
-            rounded = Case(case.label, dict(zip(case.values, values, strict=True)))
-            sweeps += [Sweep(rounded, inputs[:, inside], floor[inside])] * bool(inside.any())
+            if inside.any():
+                sweeps.append(Sweep(case.rounded(form), inputs[:, inside], floor[inside]))
         return sweeps
 
     def _line(self, form: Format, count: int, seed: int, reach: float) -> Array:
@@ -91,12 +100,12 @@ class Sweeps:
             is_ieee = form.name == "float16"
             every = words.astype(np.uint16).view("f2") if is_ieee else (words << 16).view("f4")
             return every[np.isfinite(every)].astype(np.float64)
-        top = min(reach, form.largest, max(-self.low, self.high))
+        top = min(reach, form.largest, max(-self._low, self._high))
         bottom = form.ulp(0.0).item()
         # A quarter each: evenly where activations bend, then ever wider ranges of magnitudes.
-        low, high = np.clip([-12, 12], self.low, self.high)
+        low, high = np.clip([-12, 12], self._low, self._high)
         if high - low < 12:
-            low, high = max(self.low, high - 24), min(self.high, low + 24)
+            low, high = max(self._low, high - 24), min(self._high, low + 24)
         parts = [low + (high - low) * _spread(count // 4, seed)]
         for start, end, share in ((1e-4, 1e3, 4), (1e-12, 1e12, 4), (1e-46, 1e39, 6), (0, top, 12)):
             start, end = np.log(np.clip([start, end], bottom, top))
@@ -110,7 +119,7 @@ class Sweeps:
         count = len(self._activation.inputs)
         blocks = []
         for axis in range(count):
-            roots, held = self._breakpoints[number][axis]
+            roots, held = self._breakpoints(form.computed_in)[number][axis]
             roots = form.rounded(roots)
             steps = np.array([0, -1, -0.5, 1, 0.5, -3, 3, -40, 40, -3000, 3000])[:, None]
             around = form.rounded(roots + steps * form.ulp(roots)).ravel()
@@ -126,61 +135,24 @@ class Sweeps:
         sizes = np.concatenate([abs(others), abs(pairs).max(0)])
         return np.concatenate([inputs, pairs], 1), FLOOR * np.maximum(sizes, 1)
 
-    @cached_property
-    def _held(self) -> list[float]:
-        inside = [value for value in _HELD if self.low < value < self.high]
-        middle = (self.low + self.high) / 2
-        return inside or [
-            np.clip(middle, self.low + 1, self.high - 1) if np.isinf(middle) else middle
-        ]
-
-    @cached_property
-    def _breakpoints(self) -> list[list[tuple[Array, Array]]]:
-        """For each case and input: the zeros of switches and hazards, and the other input there."""
-        inputs = self._activation.inputs
+    def _find_breakpoints(self, form: Format) -> list[list[Array]]:
+        """For each case and input: the breakpoints nearest to 0, and the other input there."""
+        inputs, cases = self._activation.inputs, [case.rounded(form) for case in self._cases]
         held = self._held[: 2 * len(inputs) - 1]
-        lines = [(number, value) for number in range(len(self._cases)) for value in held]
-        numbers, others = np.array(lines).T
-        fixed = {
-            s: np.array([self._cases[n].values[s] for n, _ in lines]) for s in self._cases[0].values
-        }
-        ends = [end for end in map(float, self._activation.domain) if np.isfinite(end)]
-        found: list[list[tuple[Array, Array]]] = [[] for _ in self._cases]
+        numbers = np.repeat(np.arange(len(cases)), len(held))
+        others = np.tile(held, len(cases))
+        lines = {s: np.array([cases[n].values[s] for n in numbers]) for s in cases[0].values}
+        lines.update(dict.fromkeys(inputs, others))
+        ends = {(float(end), held[0]) for end in self._activation.domain if end.is_finite}
+        found: list[list[Array]] = [[] for _ in cases]
         for x in inputs:
-            line, roots = _zeros(self._graph, x, {**fixed, **dict.fromkeys(inputs, others)})
+            line, roots = sign_changes(self._graph, x, lines)
             for number, own in enumerate(found):
                 mine = numbers[line] == number
-                pairs = [*zip(roots[mine], others[line[mine]], strict=True)]
-                nearest = sorted(
-                    {*pairs, *((end, held[0]) for end in ends)}, key=lambda p: abs(p[0])
-                )
-                positions, beside = np.array(nearest[:64]).reshape(-1, 2).T
-                own.append((positions, beside))
+                pairs = {*ends, *zip(roots[mine], others[line[mine]], strict=True)}
+                nearest = sorted(pairs, key=lambda pair: (abs(pair[0]), pair))[:_MOST_BREAKPOINTS]
+                own.append(np.array(nearest).reshape(-1, 2).T)
         return found
-
-
-def _zeros(graph: Graph, x: Symbol, lines: Mapping[Symbol, Array]) -> tuple[Array, Array]:
-    """Each change of sign of a switch or hazard along each line: the line's index, and x."""
-    terms = list(dict.fromkeys(graph.switches + graph.hazards))
-
-    def signs(line: Array, grid: Array) -> Array:
-        points = {s: np.repeat(v[line], grid.shape[1]) for s, v in lines.items()}
-        screen = Screen(graph, points | {x: grid.ravel()}, rough=True)
-        rows = [np.broadcast_to(np.sign(screen(term).mid), grid.size) for term in terms]
-        return np.array(rows, np.float32).reshape(len(terms), *grid.shape)
-
-    sizes = np.concatenate([np.geomspace(1e-9, 0.05, 16), np.geomspace(0.06, 40, 128), [1e3, 1e6]])
-    grid = np.tile(np.concatenate([-sizes[::-1], sizes]), (len(lines[x]), 1))
-    coarse = signs(np.arange(len(grid)), grid)
-    term, line, cell = np.nonzero(abs(np.diff(coarse)) > 0)
-    low, high, rows = grid[line, cell], grid[line, cell + 1], np.arange(len(line))
-    straddles_zero = low * high < 0
-    for _ in range(14 * bool(len(line))):
-        grid = np.linspace(low, high, 17, axis=1)
-        fine = signs(line, grid)[term, rows]
-        cell = np.maximum(np.argmax(fine != fine[:, :1], axis=1), 1)
-        low, high = grid[rows, cell - 1], grid[rows, cell]
-    return line, np.where(straddles_zero & (abs(high) < 1e-24), 0, high)
 
 
 def _firsts(points: Array) -> Array:
