@@ -20,7 +20,8 @@ x = torch.randn(300, 256, requires_grad=True)
 y = own.rani(x, alpha := torch.ones(1, requires_grad=True))
 y.sum().backward()
 assert own.engine_name("cpu") == "numba"
-print(hashlib.sha256(b"".join(t.detach().numpy().tobytes() for t in (y, x.grad, alpha.grad))).hexdigest())
+results = b"".join(t.detach().numpy().tobytes() for t in (y, x.grad, alpha.grad))
+print(hashlib.sha256(results).hexdigest())
 """
 
 
