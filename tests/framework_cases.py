@@ -1,4 +1,4 @@
-"""MLX and each Keras backend behind one small interface, and formulas as typed, in float64 torch."""
+"""MLX and Keras behind one small interface, and formulas as typed, in float64 torch."""
 
 import os
 from contextlib import nullcontext

@@ -19,6 +19,10 @@ from framework_cases import (
     typed_awkward,
 )
 
+import symact.generated
+from symact.source import find, load
+from symact.verify import verify
+
 
 @pytest.fixture(params=["mlx", "keras"])
 def framework(request):
@@ -174,6 +178,16 @@ def test_a_parameter_gradient_keeps_its_digits_in_a_long_sum(framework, groups):
     )
     assert dtype_name(found) == "float32"
     np.testing.assert_allclose(framework.numpy(found), gradient.sum() / groups, 1e-6)
+
+
+def test_the_catalogue_meets_the_contract(framework):
+    # XLA takes seconds over each, so Keras gets one of each kind.
+    some = map(find, ["raglu", "geglu", "xielu", "snake", "squareplus"])
+    for definition in some if framework.name == "keras" else load():
+        report = verify(
+            definition, [framework.name], points=256, dtypes=["float32"], package=symact.generated
+        )
+        assert not report.misses, str(report)
 
 
 def test_bad_arguments_get_clear_errors(framework):

@@ -100,6 +100,12 @@ def test_groups_are_checked_when_a_model_is_built():
         generated.Snake(num_groups=2)(keras.Input((None, 4)))
 
 
+def test_a_gated_layer_knows_its_output_shape():
+    ready = generated.RaGLU(gate=keras.layers.Dense(1), val=keras.layers.Dense(2))
+    for layer in (generated.RaGLU(out_features=2), ready):
+        assert keras.layers.TimeDistributed(layer)(keras.Input((3, 4))).shape == (None, 3, 2)
+
+
 def test_a_mask_passes_through_both_kinds_of_layer():
     masked = keras.layers.Masking()(keras.Input((None, 4)))
     assert generated.RaLU()(generated.RaGLU(4, 2)(masked))._keras_mask is not None

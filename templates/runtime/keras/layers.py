@@ -116,6 +116,16 @@ class GatedLayer(_Stored):
         for layer in self._sublayers():
             if not layer.built:
                 layer(keras.KerasTensor(input_shape, self.compute_dtype))
+        shape = self.compute_output_shape(input_shape)
+        self._function.check_groups([self.num_groups], shape, self.axis)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        if self.out_features is not None:
+            return (*input_shape[:-1], self.out_features)
+        x = keras.KerasTensor(input_shape, self.compute_dtype)
+        return keras.ops.multiply(
+            *(half.compute_output_spec(x) for half in self._sublayers())
+        ).shape
 
     def call(self, inputs: Array) -> Array:
         halves = [layer(inputs) for layer in self._sublayers()]
