@@ -10,9 +10,9 @@ from . import plain
 from .timing import DEVICE, wall_times
 
 LAYERS, DEPTH, HEADS, VOCABULARY, BATCH, LENGTH = 12, 768, 12, 50304, 16, 1024
-HEADING = f"""GPT-2 size, {BATCH} x {LENGTH} tokens, bfloat16 autocast, fused AdamW
+HEADING = f"""GPT-2 size, {BATCH} x {LENGTH} tokens, bfloat16 autocast, fused AdamW: ms, GiB
 
-| Activation | MLP | Layers | Step, ms | Peak memory, GiB |
+| Activation | Plain, eager | Ours, eager | Plain, compiled | Ours, compiled |
 |---|---|---|---|---|"""
 
 
@@ -44,49 +44,56 @@ class Transformer(nn.Module):
         return F.cross_entropy(F.linear(x, self.words).flatten(0, 1), tokens[:, 1:].flatten())
 
 
-def case(name, is_plain, is_compiled):
-    def make_layer():
-        """Every layer reuses the code compiled for the first."""
-        layer = Layer(name, is_plain)
-        if is_compiled:
-            layer.compile(fullgraph=True, dynamic=False)
-        return layer
+def _autocast():
+    return torch.autocast(DEVICE, torch.bfloat16)
 
-    autocast = partial(torch.autocast, DEVICE, torch.bfloat16)
+
+def _layer(name, is_plain, is_compiled):
+    """Every layer reuses the code compiled for the first."""
+    layer = Layer(name, is_plain)
+    if is_compiled:
+        layer.compile(fullgraph=True, dynamic=False)
+    return layer
+
+
+def _trainer(make_layer):
+    """A training step, and the GiB that it takes with its model and its optimizer."""
+    before = torch.cuda.memory_allocated()
     with torch.device(DEVICE):
-        layer, x = make_layer(), torch.randn(BATCH, LENGTH, DEPTH, requires_grad=True)
-    with autocast():
-        y = layer(x)
-    y.backward(torch.ones_like(y))
+        model, tokens = Transformer(make_layer), torch.randint(VOCABULARY, (BATCH, LENGTH + 1))
+    optimizer = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
+
+    def step():
+        with _autocast():
+            loss = model(tokens)
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        return loss.detach()
+
+    first = step()
+    torch.cuda.reset_peak_memory_stats()
+    assert step() < first
+    return step, (torch.cuda.max_memory_allocated() - before) / 2**30
+
+
+def case(name):
+    kinds = [(True, False), (False, False), (True, True), (False, True)]
+    makers = [partial(_layer, name, *kind) for kind in kinds]
+    for make_layer in makers:
+        with torch.device(DEVICE):
+            layer, x = make_layer(), torch.randn(BATCH, LENGTH, DEPTH, requires_grad=True)
+        with _autocast():
+            y = layer(x)
+        y.backward(torch.ones_like(y))
 
     def measure():
-        before = torch.cuda.memory_allocated()
-        with torch.device(DEVICE):
-            model, tokens = Transformer(make_layer), torch.randint(VOCABULARY, (BATCH, LENGTH + 1))
-        optimizer, losses = torch.optim.AdamW(model.parameters(), 1e-4, fused=True), []
-
-        def step():
-            with autocast():
-                loss = model(tokens)
-            loss.backward()
-            optimizer.step()
-            optimizer.zero_grad()
-            losses.append(loss.detach())
-
-        step()
-        torch.cuda.reset_peak_memory_stats()
-        (time,) = wall_times([step], rounds=3, calls=3)
-        peak = (torch.cuda.max_memory_allocated() - before) / 2**30
-        assert losses[-1] < losses[0]
-        kind = f"{'plain' if is_plain else 'ours'} | {'compiled' if is_compiled else 'eager'}"
-        return f"| {name} | {kind} | {time / 1000:.1f} | {peak:.1f} |"
+        steps, peaks = zip(*map(_trainer, makers), strict=True)
+        times = wall_times(steps, rounds=5, calls=2)
+        cells = [f"{time / 1000:.1f}, {peak:.1f}" for time, peak in zip(times, peaks, strict=True)]
+        return f"| {name} | {' | '.join(cells)} |"
 
     return measure
 
 
-CASES = [
-    partial(case, name, is_plain, is_compiled)
-    for name in ("kat", "xielu", "raglu")
-    for is_compiled in (False, True)
-    for is_plain in (True, False)
-]
+CASES = [partial(case, name) for name in ("raglu", "xielu", "kat")]

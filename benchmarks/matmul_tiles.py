@@ -10,11 +10,11 @@ from symact import generated
 from symact.generated._runtime.torch.formula import formula_named
 from symact.generated._runtime.torch.fusion import tiles_for
 from symact.generated._runtime.triton.matmul import Product
-from symact.generated._runtime.triton.matmul_rule import NARROW, WIDE, Tiles
+from symact.generated._runtime.triton.matmul_rule import NARROW, WIDE
 
 from .timing import HALF, device_times
 
-CHOICES = [NARROW, WIDE, Tiles(128, 64, 32, 4, 6, 2)]
+CHOICES = [NARROW, WIDE]
 HEADING = f"""Linear and activation, bfloat16: unfused µs, and that over each fused time (* chosen)
 
 | Activation | Saves | M, K, N | Unfused | {" | ".join(str(tuple(tiles)) for tiles in CHOICES)} |

@@ -50,7 +50,7 @@ def wall_times(contenders, rounds=7, calls=16):
     """Microseconds a call in an ordinary loop, where the slower of host and device counts."""
     times = [[] for _ in contenders]
     for _ in range(rounds):
-        for each, contender in zip(times, contenders, strict=True):
+        for each, contender in random.sample([*zip(times, contenders, strict=True)], len(times)):
             torch.cuda.synchronize()
             start = time.perf_counter()
             for _ in range(calls):

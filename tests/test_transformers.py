@@ -34,7 +34,7 @@ def seeded_and_without_compiling_for_the_cpu(device):
 
 
 @pytest.fixture
-def registered(monkeypatch):
+def registered():
     tables = transformers.activations
     before = dict(tables.ACT2CLS)
     yield register_with_transformers()
@@ -47,7 +47,7 @@ def small(family, **options):
     return transformers.AutoModelForCausalLM.from_config(config).float()
 
 
-def tokens(device="cpu"):
+def tokens(device):
     return torch.arange(1, 15, device=device).view(2, 7)
 
 
@@ -79,14 +79,15 @@ def test_patch_keeps_weights_logits_and_gradients(device, family, options, block
         torch.testing.assert_close(found.grad, expected.grad)
 
 
-def test_patched_checkpoint_loads_without_us(tmp_path):
-    model = small("apertus")
+def test_patched_checkpoint_loads_without_us(device, tmp_path):
+    model = small("apertus").to(device)
     with torch.no_grad():
         model.model.layers[1].mlp.act_fn.alpha_p.fill_(1.5)
     patch(model)
     model.save_pretrained(tmp_path)
     loaded = transformers.AutoModelForCausalLM.from_pretrained(tmp_path, dtype=torch.float32)
-    torch.testing.assert_close(loaded.float()(tokens()).logits, model(tokens()).logits)
+    loaded = loaded.to(device, torch.float32)
+    torch.testing.assert_close(loaded(tokens(device)).logits, model(tokens(device)).logits)
 
 
 def test_patch_on_the_meta_device_and_in_inference_mode():
@@ -142,23 +143,23 @@ def test_patch_leaves_whatever_differs():
     assert patch(Gated(nn.SiLU(inplace=True))) == 1
 
 
-def test_registered_activation_saves_and_loads(registered, tmp_path):
+def test_registered_activation_saves_and_loads(registered, device, tmp_path):
     assert {"rani", "symact.generated.relu2"} <= set(registered)
     assert not {"relu2", "xielu", "raglu"} & set(registered)
     assert register_with_transformers() == registered
-    model = small("llama", hidden_act="rani")
+    model = small("llama", hidden_act="rani").to(device)
     first, second = (layer.mlp.act_fn for layer in model.model.layers)
     assert isinstance(first, RANI) and first.alpha is not second.alpha
     with torch.no_grad():
         second.alpha.fill_(0.25)
-    expected = model(tokens()).logits
+    expected = model(tokens(device)).logits
     model.save_pretrained(tmp_path)
-    loaded = transformers.AutoModelForCausalLM.from_pretrained(tmp_path)
+    loaded = transformers.AutoModelForCausalLM.from_pretrained(tmp_path).to(device)
     assert loaded.model.layers[1].mlp.act_fn.alpha.item() == 0.25
-    assert torch.equal(loaded(tokens()).logits, expected)
-    assert torch.equal(pickle.loads(pickle.dumps(model))(tokens()).logits, expected)
+    assert torch.equal(loaded(tokens(device)).logits, expected)
+    assert torch.equal(pickle.loads(pickle.dumps(model))(tokens(device)).logits, expected)
     assert patch(loaded) == 2
-    torch.testing.assert_close(loaded(tokens()).logits, expected)
+    torch.testing.assert_close(loaded(tokens(device)).logits, expected)
 
 
 def test_parameters_that_a_checkpoint_lacks_start_at_their_defaults(registered, tmp_path):

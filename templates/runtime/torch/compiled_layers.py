@@ -1,10 +1,10 @@
 """Fusion and recomputation under `torch.compile`, as one operator with its own backward.
 
-The compiler cannot see into the forward, so it cannot choose to keep the activation's output. It
-does see the backward, and fuses the recomputation with the slopes.
+The compiler cannot see into it, and so cannot choose to keep the activation's output.
 """
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import torch
@@ -14,11 +14,12 @@ from torch.nn.functional import linear
 
 from . import fusion, library
 from .call import Call
+from .eager import observed_backward
 from .engines import engine_for
 from .formula import Formula, formula_named
 from .linears import linear_gradients, operands, product_dtype, side_by_side
-from .operations import evaluate, pull_back
 from .private import constant_to_compiler, drops_custom_derivatives
+from .recompute import observed_value_and_gradients, value_and_gradients
 
 
 def fuse_compiled(
@@ -118,15 +119,15 @@ def _backward(ctx: Any, grads: Sequence[Any]) -> Any:
 
     tensors = projections[: call.count] + parameters
     needed = [True] * call.count + list(needs_parameters)
-    hidden = evaluate(call, tensors, call.formula.value)
-    grad_value, grad_factor = grad if down is None else grad @ down, []
+    grad_hidden = grad if down is None else grad @ down
     if call.count < count:
-        grad_value, grad_factor = grad_value * projections[1], [grad_value * hidden]
-        hidden = hidden * projections[1]
-    if any(needs_parameters):
-        found = library.backward(call, grad_value, tensors, needed)
+        gate, found = _recompute(call, grad_hidden * projections[1], tensors, needed)
+        hidden, grad_factor = gate * projections[1], [grad_hidden * gate]
+    elif down is not None:
+        (hidden, found), grad_factor = _recompute(call, grad_hidden, tensors, needed), []
     else:
-        found = list(pull_back(call, grad_value, tensors, needed, call.formula.slopes))
+        hidden, grad_factor = None, []
+        found = list(observed_backward(call, grad_hidden, tensors, needed))
 
     # The projections have gradients of their own only in a double backward.
     pairs = zip(found[: call.count] + grad_factor, grads[1:], strict=True)
@@ -147,6 +148,36 @@ def _backward(ctx: Any, grads: Sequence[Any]) -> Any:
     )
 
 
+def _recompute(
+    call: Call, grad: Tensor, tensors: Sequence[Tensor], needed: Sequence[bool]
+) -> tuple[Tensor, list[Tensor | None]]:
+    if torch.is_grad_enabled():
+        value, grads = observed_value_and_gradients(call, grad, tensors, needed)
+        return value, list(grads)
+    name, settings = call.formula.spec.name, list(call.settings)
+    results = iter(_RECOMPUTE(grad.contiguous(), tensors, needed, name, settings, call.groups))
+    return next(results), [next(results) if wanted else None for wanted in needed]
+
+
+def _run_recompute(
+    grad: Tensor, tensors: Any, needed: Any, name: str, settings: Any, groups: int
+) -> list[Tensor]:
+    call = _call(name, settings, groups, grad, 2)
+    value, grads = value_and_gradients(call, grad, tensors, needed, torch.empty_like(grad))
+    return [value, *(found for found in grads if found is not None)]
+
+
+def _fake_recompute(grad: Tensor, tensors: Any, needed: Any, *_: Any) -> list[Tensor]:
+    return [torch.empty_like(tensor) for tensor in (grad, *compress(tensors, needed))]
+
+
+_RECOMPUTE = library.define_operator(
+    "value_and_gradients",
+    "(Tensor grad, Tensor[] tensors, bool[] needed, str name, float[] settings, SymInt groups) "
+    "-> Tensor[]",
+    _run_recompute,
+    _fake_recompute,
+)
 _LAYER = library.define_operator(
     "layer",
     "(Tensor x, Tensor[] weights, Tensor[] biases, Tensor[] parameters, Tensor[] down, "

@@ -73,7 +73,7 @@ class _Recomputed(Function):
         is_direct = is_eager() and not torch.is_grad_enabled() and is_plain(grad)
         if is_direct:
             grad = grad.contiguous()
-        pull_back = _direct if is_direct else _observed
+        pull_back = _in_place if is_direct else observed_value_and_gradients
         grad_hidden, grad_factor = (grad @ weight).to(weight.dtype), None
         if factor is None:
             hidden, grads = pull_back(ctx.call, grad_hidden, tensors, needed)
@@ -88,22 +88,28 @@ class _Recomputed(Function):
 _known, _recomputed = direct_apply(_Known), direct_apply(_Recomputed)
 
 
-def _direct(
-    call: Call, grad: Tensor, tensors: Tensors, needed: Sequence[bool]
+def value_and_gradients(
+    call: Call, grad: Tensor, tensors: Tensors, needed: Sequence[bool], spare: Tensor
 ) -> tuple[Tensor, Sequence[Tensor | None]]:
-    """The call's value and gradients. The value may take over `grad`'s memory."""
+    """Both in one pass where the engine can. The value may go to `spare`, which may be `grad`."""
     engine: Any = engine_for(call.formula, grad.device)
     if not any(needed):
         return call.forward(engine, tensors), [None] * len(tensors)
     if engine_name(grad.device) != "triton":
         return call.forward(engine, tensors), call.backward(engine, grad, tensors, needed)
     arguments = *call.operands(tensors), call.settings, call.dim, call.groups, needed
-    return grad, engine.backward(grad, *arguments, value_into=grad)
+    return spare, engine.backward(grad, *arguments, value_into=spare)
 
 
-def _observed(
+def _in_place(
     call: Call, grad: Tensor, tensors: Tensors, needed: Sequence[bool]
 ) -> tuple[Tensor, Sequence[Tensor | None]]:
-    """The same, in a backward that something traces, batches or will differentiate."""
+    return value_and_gradients(call, grad, tensors, needed, grad)
+
+
+def observed_value_and_gradients(
+    call: Call, grad: Tensor, tensors: Tensors, needed: Sequence[bool]
+) -> tuple[Tensor, Sequence[Tensor | None]]:
+    """For a backward that something traces, batches or will differentiate."""
     value = apply(call.formula, *call.operands(tensors), call.settings, call.dim)
     return value, observed_backward(call, grad, tensors, needed)

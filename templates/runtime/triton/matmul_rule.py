@@ -24,7 +24,7 @@ class Tiles(NamedTuple):
 
 # Two programs share a multiprocessor, so that one multiplies while the other is in its epilogue.
 NARROW = Tiles(128, 64, 64, 4, 3, 2)
-# A quarter less traffic from the cache, which matters more once the epilogue is a small part.
+# One program with a quarter less to load, for when loads are slow.
 WIDE = Tiles(128, 128, 64, 8, 4, 1)
 
 # Beyond this depth the activation is too small a part of the time.
@@ -55,13 +55,13 @@ def choose_tiles(
     """
     if not may_gain(device, depth):
         return None
-    # Rows that end halfway through a 32-byte sector make the stores slow.
-    if width % 16 and (saves or inputs == 1):
+    # Rows that end halfway through a 32-byte sector are slow to load and to store.
+    if (depth % 16 or width % 16) and (saves or inputs == 1 or depth > 1024):
         return None
-    tiles = NARROW if saves or depth <= 1536 else WIDE
+    tiles = WIDE if depth % 16 else NARROW
     area, count = 2 * tiles.rows * tiles.columns, processors(device)
     needed = -(-rows // tiles.rows) * -(-width * inputs // (2 * tiles.columns))
     busy = rows * width * inputs / (-(-needed // count) * count * area)
     # Each term is a pass over memory, as a share of the product's time.
-    gain = 1 + (140 if saves else 280) / depth - (350 / rows if joins else 0)
+    gain = 1 + (140 if saves else 280) / max(depth, 192) - (350 / rows if joins else 0)
     return tiles if busy * gain >= 1.05 else None
