@@ -92,44 +92,6 @@ def curvatures(x, alpha):
     return (d2y_dx2, d2y_dx_dalpha, d2y_dalpha2)
 
 
-def traceable(x, alpha):
-    """The activation, written so that a framework can differentiate or export it."""
-    if x.dtype == mx.float64:
-        # These depend on no input.
-        inverse = 1.0 / (alpha + 1e-09)
-        frozen_alpha = mx.stop_gradient(alpha)
-        term = alpha * x
-        term_above_1_8e_308 = term > 1.7976751579309672e+308
-        term_below_minus_1_8e_308 = term < -1.7976751579309672e+308
-        live_alpha = primitives.where(term_above_1_8e_308, frozen_alpha, alpha)
-        frozen_x = mx.stop_gradient(x)
-        live_x = primitives.where(term_above_1_8e_308, frozen_x, x)
-        live_alpha_2 = primitives.where(term_below_minus_1_8e_308, frozen_alpha, live_alpha)
-        live_x_2 = primitives.where(term_below_minus_1_8e_308, frozen_x, live_x)
-        term_2 = live_alpha_2 * live_x_2
-        chosen = primitives.where(term_below_minus_1_8e_308, -1.7976751579309672e+308, term_2)
-        chosen_2 = primitives.where(term_above_1_8e_308, 1.7976751579309672e+308, chosen)
-        sin_chosen_2 = primitives.sin(chosen_2)
-        return x + inverse * (sin_chosen_2 * sin_chosen_2)
-    else:
-        # These depend on no input.
-        inverse = 1.0 / (alpha + 1e-09)
-        frozen_alpha = mx.stop_gradient(alpha)
-        term = alpha * x
-        term_above_3_4e_38 = term > 3.4027894e+38
-        term_below_minus_3_4e_38 = term < -3.4027894e+38
-        live_alpha = primitives.where(term_above_3_4e_38, frozen_alpha, alpha)
-        frozen_x = mx.stop_gradient(x)
-        live_x = primitives.where(term_above_3_4e_38, frozen_x, x)
-        live_alpha_2 = primitives.where(term_below_minus_3_4e_38, frozen_alpha, live_alpha)
-        live_x_2 = primitives.where(term_below_minus_3_4e_38, frozen_x, live_x)
-        term_2 = live_alpha_2 * live_x_2
-        chosen = primitives.where(term_below_minus_3_4e_38, -3.4027894e+38, term_2)
-        chosen_2 = primitives.where(term_above_3_4e_38, 3.4027894e+38, chosen)
-        sin_chosen_2 = primitives.sin(chosen_2)
-        return x + inverse * (sin_chosen_2 * sin_chosen_2)
-
-
 def _series_1(t):
     """The Chebyshev series of (2000000000*sqrt(t)*sin(sqrt(t))*cos(sqrt(t)) +
     2000000000*t*sin(sqrt(t))**2 - 2000000000*t*cos(sqrt(t))**2)/t**2 on [0, 1/4].
@@ -185,7 +147,6 @@ _FUNCTION = _Function(
         slopes,
         curvatures,
         pairs=((0, 0), (0, 1), (1, 1)),
-        traceable=traceable,
     )
 )
 

@@ -93,41 +93,31 @@ def curvatures(x, alpha):
     return (d2y_dx2, d2y_dx_dalpha, d2y_dalpha2)
 
 
-def traceable(x, alpha):
-    """The activation, written so that a framework can differentiate or export it."""
+def portable(x, alpha):
+    """The activation in operations that every exporter keeps. It is not for differentiating."""
     if x.dtype == torch.float64:
         # These depend on no input.
         inverse = torch.reciprocal(alpha + 1e-09)
-        frozen_alpha = alpha.detach()
+
+        # limit at infinity
         term = alpha * x
-        term_above_1_8e_308 = term > 1.7976751579309672e+308
         term_below_minus_1_8e_308 = term < -1.7976751579309672e+308
-        live_alpha = torch.where(term_above_1_8e_308, frozen_alpha, alpha)
-        frozen_x = x.detach()
-        live_x = torch.where(term_above_1_8e_308, frozen_x, x)
-        live_alpha_2 = torch.where(term_below_minus_1_8e_308, frozen_alpha, live_alpha)
-        live_x_2 = torch.where(term_below_minus_1_8e_308, frozen_x, live_x)
-        term_2 = live_alpha_2 * live_x_2
-        chosen = torch.where(term_below_minus_1_8e_308, -1.7976751579309672e+308, term_2)
+        chosen = torch.where(term_below_minus_1_8e_308, -1.7976751579309672e+308, term)
+        term_above_1_8e_308 = term > 1.7976751579309672e+308
         chosen_2 = torch.where(term_above_1_8e_308, 1.7976751579309672e+308, chosen)
         sin_chosen_2 = torch.sin(chosen_2)
-        return x + inverse * (sin_chosen_2 * sin_chosen_2)
+        y = x + inverse * (sin_chosen_2 * sin_chosen_2)
+        return y
     else:
         # These depend on no input.
         inverse = torch.reciprocal(alpha + 1e-09)
-        frozen_alpha = alpha.detach()
+
+        # limit at infinity
         term = alpha * x
-        term_above_3_4e_38 = term > 3.4027894e+38
-        term_below_minus_3_4e_38 = term < -3.4027894e+38
-        live_alpha = torch.where(term_above_3_4e_38, frozen_alpha, alpha)
-        frozen_x = x.detach()
-        live_x = torch.where(term_above_3_4e_38, frozen_x, x)
-        live_alpha_2 = torch.where(term_below_minus_3_4e_38, frozen_alpha, live_alpha)
-        live_x_2 = torch.where(term_below_minus_3_4e_38, frozen_x, live_x)
-        term_2 = live_alpha_2 * live_x_2
-        chosen = torch.where(term_below_minus_3_4e_38, -3.4027894e+38, term_2)
-        sin_u = torch.sin(torch.where(term_above_3_4e_38, 3.4027894e+38, chosen))
-        return x + inverse * (sin_u * sin_u)
+        chosen = torch.where(term < -3.4027894e+38, -3.4027894e+38, term)
+        sin_u = torch.sin(torch.where(term > 3.4027894e+38, 3.4027894e+38, chosen))
+        y = x + inverse * (sin_u * sin_u)
+        return y
 
 
 def _series_1(t):
@@ -184,8 +174,7 @@ _FORMULA = _Formula(
     slopes,
     curvatures,
     pairs=((0, 0), (0, 1), (1, 1)),
-    portable=traceable,
-    traceable=traceable,
+    portable=portable,
 )
 
 

@@ -42,9 +42,14 @@ class Emulator:
     """Arguments for a batch of points, and every node computed on them so far."""
 
     def __init__(
-        self, precision: Precision, arguments: Mapping[str, ArrayLike], fuses: bool = False
+        self,
+        precision: Precision,
+        arguments: Mapping[str, ArrayLike],
+        fuses: bool = False,
+        flushes: bool = True,
     ) -> None:
         self.precision = precision
+        self._flushes = flushes and precision is Precision.SINGLE
         self._fuses = fuses and precision is Precision.SINGLE
         self._type = np.dtype(precision.value).type
         with np.errstate(all="ignore"):
@@ -85,6 +90,8 @@ class Emulator:
         return run(routine[self.precision], self.precision, *operands)[0]
 
     def _flushed(self, value: Array) -> Array:
+        if not self._flushes:
+            return value
         return np.where(np.abs(value) < np.finfo(self._type).tiny, value * 0, value)
 
     def _exp(self, x: Array) -> Array:

@@ -28,7 +28,7 @@ from ..algebra.functions import (
 from ..algebra.precise import value_at
 from ..algebra.roots import sign_at
 from ..algebra.signs import HAIR, Breakpoint, Cell, Undefined
-from ..algebra.trees import Path, decision_tree, depends, rebuilt
+from ..algebra.trees import Path, decision_tree, depends, rebuilt, subexpressions
 from ..errors import SymactError
 from ..model import Activation, Piece, Pieces
 
@@ -110,7 +110,10 @@ def _leaves(activation: Activation, cell: Cell) -> Leaves:
     # A clamp on the second input would otherwise repeat the first input's function three times.
     tests = [test for path, _ in leaves for test, _ in path]
     if not has_joint and any(depends(test, activation.inputs[1:]) for test in tests):
-        return [((), _Resolver(activation, cell, inline=True).formula())]
+        whole = _Resolver(activation, cell, inline=True).formula()
+        sides = [s for n in subexpressions(whole) if isinstance(n, Where) for s in n.args[1:]]
+        if all(side.is_Atom or isinstance(side, Where) for side in sides):
+            return [((), whole)]
     return leaves
 
 
@@ -131,7 +134,7 @@ def _at_joint(
                  for i, s in enumerate(others, 1)}  # fmt: skip
         a = value_at(first, point | {x: value_at(at + step * HAIR, point)})
         b = value_at(second, point | {x: value_at(at + HAIR, point)})
-        return bool(abs(a - b) <= 1e-20 * (1 + abs(b)))
+        return bool(abs(a - b) <= 1e-20 * (1 + abs(b)) and abs(b) < 1e12)
 
     shifts = (0.0, 0.13)
     if not all(agree(own, right, 0, s) and agree(left, right, -1, s) for s in shifts):
@@ -179,7 +182,23 @@ class _Resolver:
             is_above = self._ask(operands[0], Above)
             is_below = at == below or self._ask(operands[0], Below)
             return self._choose(is_above, 1, self._choose(is_below, below, at))
+        if expr.is_Pow and not expr.exp.is_Integer:
+            return self._root(*operands)
         return rebuilt(expr, operands)
+
+    def _root(self, base: Expr, power: Expr) -> Expr:
+        """Branch by branch, since where the base is clamped to 0 the chain rule gives inf * 0."""
+        choice = next((n for n in reversed(subexpressions(base)) if isinstance(n, Where)), None)
+        if choice is not None:
+            sides = (self._root(base.xreplace({choice: side}), power) for side in choice.args[1:])
+            return Where(choice.args[0], *sides)
+        if (
+            base == 0
+            and sign_at(power, dict.fromkeys(symbols_in(power), 1.0) | self.activation.values())
+            == 1
+        ):
+            return S.Zero
+        return base**power
 
     def _ask(self, difference: Expr, kind: type[Condition]) -> bool | Condition:
         if difference is nan:

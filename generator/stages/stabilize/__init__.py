@@ -13,6 +13,7 @@ from ...algebra.recognise import recognise
 from ...algebra.trees import subexpressions
 from ...model import Derivation, Form, Stabilized, Wrt
 from . import grid
+from .branching import with_reliable_tests
 from .judge import Target, Trial, finite_stand_in, on_path
 from .mirror import mirrored
 from .probe import Probe
@@ -42,6 +43,7 @@ def stabilize(derivation: Derivation) -> Stabilized:
     for wrt in derivation.formulas:
         found = tuple(solver.solve(wrt) for solver in solvers)
         forms[wrt] = mirrored(found, [solver.targets.get(wrt) for solver in solvers], MARGIN)
+    pieces = with_reliable_tests(activation, pieces, rows, MARGIN)
     traceable = is_traceable(pieces, forms[()], [solver.targets for solver in solvers])
     return Stabilized(activation, pieces, forms, traceable)
 

@@ -157,6 +157,7 @@ def reflection(form: Expr, witness: Witness) -> Iterator[Expr]:
                 for condition in dict.fromkeys(assumed):
                     version = Where(condition, version, node)
                 yield from _replacing(form, node, version)
+                yield form.xreplace({node: version})  # since recognising may undo the reflection
 
 
 def exponentials(form: Expr, witness: Witness) -> Iterator[Expr]:

@@ -70,6 +70,7 @@ class Trial:
         self.far_from_defaults = np.array(
             [any(sample.items() <= row.items() for sample in far) for row in self.rows], dtype=bool
         )
+        self._on_cpu = Emulator(Precision.SINGLE, named, flushes=False)
         with np.errstate(over="ignore"):
             fits = [self.columns[x].astype(np.float32) == self.columns[x] for x in self.inputs]
         self.held_by = {
@@ -80,8 +81,9 @@ class Trial:
         # Function calls that were stabilized on their own, for these points.
         self.repairs: dict[Expr, Form] = {}
 
-    def emulated(self, expr: Expr, precision: Precision) -> Floats:
-        result = self.emulators[precision](arranger(self.inputs, precision).node(expr))
+    def emulated(self, expr: Expr, precision: Precision, on_cpu: bool = False) -> Floats:
+        emulator = self._on_cpu if on_cpu else self.emulators[precision]
+        result = emulator(arranger(self.inputs, precision).node(expr))
         return np.broadcast_to(result, len(self.rows)).astype(np.float64)
 
     def cost(self, *exprs: Expr) -> float:
@@ -134,7 +136,9 @@ def _limit_at_point(expr: Expr, near: Points) -> float:
     defined = values[~np.isnan(values)]
     with np.errstate(all="ignore"):
         agree = len(defined) > 1 and np.ptp(defined) <= 1e-18 * abs(defined[-1]) + 1e-35
-    return float(defined[-1]) if agree else math.nan
+        # A small fractional power is far from its limit of 0 even this close.
+        vanishes = len(defined) > 1 and (np.abs(defined[1::2]) < 1e-3 * np.abs(defined[::2])).all()
+    return 0.0 if vanishes else float(defined[-1]) if agree else math.nan
 
 
 class Target:
@@ -204,7 +208,8 @@ class Target:
         on_a_kink = np.any([trial.rounds_to_zero(u) for u in self._kinks], axis=0)
         for precision in self.precisions:
             largest = float(np.finfo(precision.value).max)
-            fits = (np.abs(self.truth) <= largest * (1 - 1e-5)) & (phase < largest / 2)
+            headroom = 1e-3 if self.order == 2 else 1 - 1e-5
+            fits = (np.abs(self.truth) <= largest * headroom) & (phase < largest / 2)
             finite = fits & (trial.size <= self.reach) & ~trial.at_infinity
             finite &= ~trial.far_from_defaults | self.is_ambitious
             finite &= ~on_a_kink
@@ -218,9 +223,10 @@ class Target:
         return np.max([self.errors_in(form, precision) for precision in self.precisions], axis=0)
 
     def errors_in(self, form: Expr, precision: Precision) -> Floats:
-        return self.compare(
-            self.trial.emulated(form, precision), precision, self.relative(precision)
-        )
+        """In float32, the worse of a GPU, which flushes subnormal results to zero, and a CPU."""
+        machines = (False, True) if precision is Precision.SINGLE else (False,)
+        found = (self.trial.emulated(form, precision, on_cpu) for on_cpu in machines)
+        return np.max([self.compare(f, precision, self.relative(precision)) for f in found], axis=0)
 
     def compare(self, found: Floats, precision: Precision, relative: float) -> Floats:
         with np.errstate(all="ignore"):

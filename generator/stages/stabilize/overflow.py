@@ -14,7 +14,7 @@ from ...algebra.recognise import recognise
 from ...algebra.trees import bottom_up, depends, rebuilt, subexpressions
 from ...ir.program import Precision
 from .judge import Target, Trial
-from .polynomials import collected, multiplied_out, split_off
+from .polynomials import collected, factored, multiplied_out, split_off
 from .witness import Witness, known_sign
 
 
@@ -36,8 +36,7 @@ def dominant_term(form: Expr, witness: Witness) -> Iterator[Expr]:
         if isinstance(node, sinh | cosh | f.expm1) and abs(witness.value(node)) > 4:
             return scaled(node.rewrite(exp))
         if isinstance(node, f.sigmoid | f.bell) and witness.value(node) < 1e-9:
-            small = u if witness.value(u) < 0 else -u
-            return exp(small) * f.sigmoid(-small) ** (1 + isinstance(node, f.bell))
+            return _small_logistic(node, witness)
         if node.is_Function and not isinstance(node, Abs | f.sgn | log | f.log1p):
             return rebuilt(node, [scaled(u)]) if witness.is_wrong(node) else node
         if isinstance(node, f.log1p) and witness.value(u) > 4:
@@ -62,6 +61,12 @@ def dominant_term(form: Expr, witness: Witness) -> Iterator[Expr]:
         return node
 
     yield bottom_up(scaled(form), _exponentials_merged)
+
+
+def _small_logistic(call: Expr, witness: Witness) -> Expr:
+    """A tiny sigmoid or bell, with its exponential in the open."""
+    small = call.args[0] if witness.value(call.args[0]) < 0 else -call.args[0]
+    return exp(small) * f.sigmoid(-small) ** (1 + isinstance(call, f.bell))
 
 
 def _large_part(term: Expr, witness: Witness) -> tuple[Expr, Expr]:
@@ -154,6 +159,40 @@ def distribution(form: Expr, witness: Witness) -> Iterator[Expr]:
         yield form.xreplace({node: collected(multiplied_out(node), witness.inputs)})
 
 
+def balanced_products(form: Expr, witness: Witness) -> Iterator[Expr]:
+    """Small and large factors in turn, as they are at the witness: gate**2 * val as val * gate * gate."""
+
+    def pieces(part: Expr) -> list[Expr]:
+        if part.is_Pow and part.exp.is_Rational and part.exp.q <= 2 and abs(part.exp.p) > 1:
+            return pieces(part.base ** (part.exp / abs(part.exp.p))) * abs(part.exp.p)
+        if 1e-30 < abs(witness.value(part)) < 1e30:
+            return [part]
+        if isinstance(part, f.sigmoid | f.bell):
+            return [
+                p
+                for factor in Mul.make_args(_small_logistic(part, witness))
+                for p in pieces(factor)
+            ]
+        return [exp(part.args[0] / 4)] * 4 if isinstance(part, exp) else [part]
+
+    def balance(node: Expr) -> Expr:
+        if not node.is_Mul or not depends(node, witness.inputs) or not witness.is_wrong(node):
+            return node
+        scale, moving = split_off(node, witness.inputs)
+        left = [p for part in Mul.make_args(moving) for p in pieces(part)]
+        left.sort(key=lambda part: abs(witness.value(part)))
+        order, size = [], 1
+        while left:
+            order.append(left.pop(0 if size >= 1 else -1))
+            size *= abs(witness.value(order[-1]))
+        return f.Product(*order[:2], scale, *order[2:]) if len(order) > 1 else node
+
+    if len(witness.inputs) == 2:
+        yield bottom_up(form, balance)
+        yield bottom_up(bottom_up(form, factored), balance)
+        yield bottom_up(multiplied_out(form), balance)
+
+
 def true_division(form: Expr, witness: Witness) -> Iterator[Expr]:
     """a / b for a * (1 / b), whose reciprocal leaves the range when b is extreme."""
     for node in witness.live(form):
@@ -244,12 +283,15 @@ def guarded_products(form: Expr, trial: Trial) -> Expr:
             lost = np.isnan(trial.emulated(node, precision)) & trial.held_by[precision]
             for part in node.args if lost.any() else ():
                 base = part.base if part.is_Pow and part.exp.is_Integer and part.exp > 0 else part
-                beats_log = base in trial.inputs and any(isinstance(p, log) for p in node.args)
-                if (_may_vanish(base) or beats_log) and (
+                # An input of exactly zero beats a logarithm, and anything in the other input.
+                wins = base in trial.inputs and (node.has(log) or len(trial.inputs) == 2)
+                if (_may_vanish(base) or wins) and (
                     trial.emulated(base, precision)[lost] == 0
                 ).any():
                     own = [x for x in trial.inputs if depends(base, [x])]
-                    outside, inside = split_off(node, own) if node.is_Mul else (1, node)
+                    outside, inside = (
+                        split_off(node, own) if node.is_Mul and not wins else (1, node)
+                    )
                     return outside * f.Where(f.Equal(base, 0), 0, inside)
         return node
 

@@ -25,7 +25,8 @@ def _line() -> Floats:
         (index + jitter) * (8 / 2400),
         8 + (index[:1400] + jitter[:1400]) * 0.14,
         np.ldexp(1 + jitter[:700], index[:700] % 14 - 13),
-        np.ldexp(1 + jitter[:1500], index[:1500] % 167 - 39),
+        np.ldexp(1 + jitter[:1500], index[:1500] % 142 - 14),
+        np.ldexp(1 + jitter[:540], index[:540] % 135 - 149),
     ]
     return (
         np.concatenate([sign * part for part in sizes for sign in (1, -1)])
@@ -51,6 +52,13 @@ class Probe:
             for chosen in ([default], others)
             if chosen
         ]
+        if len(inputs) == 2:  # every size of one input against every size of the other
+            shuffled = line[
+                np.argsort(np.arange(len(line)) * 0.7548776662466927 % 1, kind="stable")
+            ]
+            wide_line = np.resize(line[np.abs(np.frexp(line)[1]) > 4], len(line))
+            for first, second in ((line, shuffled), (wide_line, np.roll(wide_line, 977)[::-1])):
+                blocks.append(blocks[0] | dict(zip(inputs, (first, second), strict=True)))
         columns = {s: np.concatenate([block[s] for block in blocks]) for s in blocks[0]}
         wide = _emulator(Precision.DOUBLE, columns)
         live = np.ones(len(line) * len(blocks), dtype=bool)
@@ -72,6 +80,7 @@ class Probe:
             for phase in target.phases:
                 judged &= np.abs(self._run(phase, Precision.DOUBLE)) <= PERIODIC_REACH
             at = np.flatnonzero(judged)
+            floor = ABSOLUTE * np.maximum(size * (len(inputs) == 2), 1)
             gap, wide = (np.broadcast_to(v, size.shape)[at] for v in (np.abs(narrow - wide), wide))
             scale, relative = np.abs(wide), target.relative(Precision.SINGLE)
             node = arranger(inputs, Precision.DOUBLE).node(form)
@@ -83,7 +92,9 @@ class Probe:
                         s: c[at] * (1 + _STEP * (s == symbol)) for s, c in self._columns.items()
                     }
                     scale = scale + np.abs(_emulator(Precision.DOUBLE, nudged)(node) - wide) / _STEP
-                errors = np.nan_to_num(gap / (relative * scale + ABSOLUTE), nan=1e300, posinf=1e300)
+                errors = np.nan_to_num(
+                    gap / (relative * scale + floor[at]), nan=1e300, posinf=1e300
+                )
                 at, gap, wide, scale, errors = (
                     v[errors > margin] for v in (at, gap, wide, scale, errors)
                 )

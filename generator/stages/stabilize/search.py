@@ -29,6 +29,7 @@ IDENTITIES: dict[str, Rule] = {
     "dominant term": overflow.dominant_term,
     "derivative in 1/x": overflow.derivative_in_inverse,
     "distribution": overflow.distribution,
+    "balanced product": overflow.balanced_products,
     "true division": overflow.true_division,
     "halved exponent": overflow.halved_exponent,
 }

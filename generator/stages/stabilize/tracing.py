@@ -30,7 +30,7 @@ def is_traceable(
         (s,): node
         for s, node in zip(activation.variables, gradients(value, variables), strict=True)
     }
-    for x in activation.inputs:
+    for x in activation.variables:
         second = gradients(nodes[x,], variables)
         nodes |= {(x, s): node for s, node in zip(activation.variables, second, strict=True)}
     for wrt, target in judged:
