@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,7 @@ import torch
 from blocks_reference import assert_near, assert_trains_like, kept_of_width, reference, vary
 from torch import nn
 
+from symact import Param, activation, build
 from symact.generated import MLP, GatedMLP, RaGLU, use_engine
 from symact.generated._runtime.torch import fusion
 from symact.generated._runtime.triton import matmul_rule
@@ -142,6 +145,40 @@ def test_the_rule(monkeypatch):
 
     assert is_fused(16384, 768, 3072) and is_fused(65536, 256, 1024, saves=True)
     assert not any([is_fused(1, 768, 3072), is_fused(8192, 4096, 14336), is_fused(10**6, 512, 8)])
+
+
+def test_as_the_first_work_of_a_thread(launches, device):
+    layer = RaGLU(16, 24, device=device, dtype=torch.float16)
+    x = torch.randn(5, 16, device=device, dtype=torch.float16)
+    expected = layer(x)
+    with ThreadPoolExecutor(1) as thread:
+        assert torch.equal(thread.submit(layer, x).result(), expected)
+    assert len(launches) == 2
+
+
+def test_a_users_gate_with_grouped_parameters_and_a_setting(
+    monkeypatch, tmp_path, device, launches
+):
+    @activation
+    def blend(gate, val, w=Param([0.5, 0.25]), shift=Param(0.1, shared=True), scale=2.0):
+        return scale * (w[0] * gate * val + w[1] * val**2) + shift
+
+    monkeypatch.setenv("SYMACT_CACHE", str(tmp_path))
+    package = build(blend, backends=["torch", "triton"])
+    asked = []
+    rule = import_module(f"{package.__name__}._runtime.triton.matmul_rule")
+    monkeypatch.setattr(rule, "choose_tiles", lambda *sizes: asked.append(sizes) or TILES[0])
+    monkeypatch.setattr(import_module(f"{package.__name__}._runtime.torch.fusion"), "FEWEST", 1)
+    layer = package.Blend(16, 24, num_groups=3, w=torch.rand(3, 2), scale=1.5, device=device)
+    x = torch.randn(5, 16, device=device, requires_grad=True)
+    gate, val = layer.proj(x).double().chunk(2, -1)
+    w = layer.w.repeat_interleave(8, 0)
+    expected = 1.5 * (w[:, 0] * gate * val + w[:, 1] * val**2) + layer.shift
+    with package.use_engine("triton"):
+        with torch.autocast(device.type, torch.float16):
+            y = layer(x)
+        assert_trains_like(layer, x, y, expected, torch.float16)
+    assert asked
 
 
 def test_strided_and_misaligned_operands(launches, device):

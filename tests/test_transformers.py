@@ -4,9 +4,11 @@ import copy
 import pickle
 
 import pytest
+import sympy
 import torch
 from torch import nn
 
+from symact import activation, build
 from symact.generated import KAT, MLP, RANI, GatedMLP, patch, register_with_transformers, use_engine
 
 transformers = pytest.importorskip("transformers")
@@ -95,6 +97,24 @@ def test_patch_on_the_meta_device_and_in_inference_mode():
         assert patch(small("apertus")) == 2
     with torch.inference_mode():
         assert patch(small("apertus")) == 2
+
+
+def test_patch_finds_a_users_activation_by_what_it_computes(monkeypatch, tmp_path):
+    @activation
+    def silu(gate, val):
+        return gate * val
+
+    @activation
+    def mine(gate, val):
+        inner = sympy.sqrt(2 / sympy.pi) * (gate + 0.044715 * gate**3)
+        return gate * (1 + sympy.tanh(inner)) / 2 * val
+
+    monkeypatch.setenv("SYMACT_CACHE", str(tmp_path))
+    package, model = build(silu, mine, backends=["torch"]), small("gemma")
+    expected = model(tokens("cpu")).logits
+    assert package.patch(small("llama")) == 0 and patch(model) == 0
+    assert package.patch(model) == 2
+    torch.testing.assert_close(model(tokens("cpu")).logits, expected)
 
 
 class Gated(nn.Module):

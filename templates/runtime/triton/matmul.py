@@ -1,5 +1,6 @@
 """Launching the matrix product that has an activation in its epilogue."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -14,6 +15,7 @@ from .matmul_kernel import linear_activation
 from .matmul_rule import Tiles, processors
 
 _launches: dict[Any, Launch] = {}
+_this_thread = threading.local()
 
 
 class _Descriptor(TensorDescriptor):
@@ -47,6 +49,10 @@ class Product:
         key = self.formula, self.tiles, self.x.device, constants, dtypes, kind
         if key not in _launches:
             _launches[key] = self.call().prepare(self.x.device)
+        if not hasattr(_this_thread, "has_context"):
+            # Triton encodes descriptors before it gives a new thread a CUDA context; a kernel does.
+            self.x.new_ones(1)
+            _this_thread.has_context = True
         _launches[key](*varying)
 
     def call(self) -> Call:
