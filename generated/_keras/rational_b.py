@@ -9,124 +9,102 @@ from .._runtime.keras.layers import Activation as _Activation
 from .._specs import SPECS as _SPECS
 
 
-def value(
-    x, numerator_0, numerator_1, numerator_2, numerator_3, numerator_4, numerator_5, denominator_0,
-    denominator_1, denominator_2, denominator_3,
-):
+def value(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     """The activation."""
     # These depend on no input.
-    coef = numerator_5 * (1.0 / ops.abs(denominator_3))
+    coef = num5 * (1.0 / ops.abs(den3))
 
     # limit at infinity
-    poly = x * (denominator_1 + x * (denominator_2 + denominator_3 * x))
-    poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
-    poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
-    term = 1.0 / (ops.abs(x * (denominator_0 + poly)) + 1.0) * poly_2
-    y = ops.where(ops.abs(x) == float("inf"), coef * x, term)
+    den = ops.abs(x * (den0 + x * (den1 + x * (den2 + den3 * x)))) + 1.0
+    poly = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
+    y = ops.where(ops.abs(x) == float("inf"), coef * x, 1.0 / den * poly)
     return y
 
 
-def slopes(
-    x, numerator_0, numerator_1, numerator_2, numerator_3, numerator_4, numerator_5, denominator_0,
-    denominator_1, denominator_2, denominator_3,
-):
+def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     """The first derivatives."""
     # These depend on no input.
-    coef = denominator_0 * numerator_0
-    coef_2 = 2.0 * numerator_2
-    coef_3 = denominator_0 * numerator_1 + 2.0 * (denominator_1 * numerator_0)
-    coef_4 = 3.0 * numerator_3
-    coef_5 = denominator_0 * numerator_2 + 2.0 * (denominator_1 * numerator_1)
-    coef_6 = coef_5 + 3.0 * (denominator_2 * numerator_0)
-    coef_7 = 4.0 * numerator_4
-    coef_8 = denominator_0 * numerator_3 + 2.0 * (denominator_1 * numerator_2)
-    coef_9 = coef_8 + 3.0 * (denominator_2 * numerator_1)
-    coef_10 = coef_9 + 4.0 * (denominator_3 * numerator_0)
-    coef_11 = 5.0 * numerator_5
-    coef_12 = -denominator_0 * numerator_4 - 4.0 * (denominator_3 * numerator_1)
-    coef_13 = coef_12 - 3.0 * (denominator_2 * numerator_2)
-    coef_14 = coef_13 - 2.0 * (denominator_1 * numerator_3)
-    coef_15 = -denominator_0 * numerator_5 - 4.0 * (denominator_3 * numerator_2)
-    coef_16 = coef_15 - 3.0 * (denominator_2 * numerator_3)
-    coef_17 = coef_16 - 2.0 * (denominator_1 * numerator_4)
-    coef_18 = -4.0 * (denominator_3 * numerator_3)
-    coef_19 = coef_18 - 3.0 * (denominator_2 * numerator_4)
-    coef_20 = coef_19 - 2.0 * (denominator_1 * numerator_5)
-    coef_21 = -4.0 * (denominator_3 * numerator_4)
-    coef_22 = coef_21 - 3.0 * (denominator_2 * numerator_5)
-    coef_23 = 4.0 * (denominator_3 * numerator_5)
+    coef = den0 * num0
+    coef_2 = 2.0 * num2
+    coef_3 = den0 * num1 + 2.0 * (den1 * num0)
+    coef_4 = 3.0 * num3
+    coef_5 = den0 * num2 + 2.0 * (den1 * num1) + 3.0 * (den2 * num0)
+    coef_6 = 4.0 * num4
+    coef_7 = den0 * num3 + 2.0 * (den1 * num2) + 3.0 * (den2 * num1)
+    coef_8 = coef_7 + 4.0 * (den3 * num0)
+    coef_9 = 5.0 * num5
+    coef_10 = -den0 * num4 - 4.0 * (den3 * num1) - 3.0 * (den2 * num2)
+    coef_11 = coef_10 - 2.0 * (den1 * num3)
+    coef_12 = -den0 * num5 - 4.0 * (den3 * num2) - 3.0 * (den2 * num3)
+    coef_13 = coef_12 - 2.0 * (den1 * num4)
+    coef_14 = -4.0 * (den3 * num3) - 3.0 * (den2 * num4) - 2.0 * (den1 * num5)
+    coef_15 = -4.0 * (den3 * num4) - 3.0 * (den2 * num5)
+    coef_16 = 4.0 * (den3 * num5)
 
     # common denominator
-    poly = x * (denominator_1 + x * (denominator_2 + denominator_3 * x))
-    poly = denominator_0 + poly
-    dy_dnumerator_0 = 1.0 / (ops.abs(x * poly) + 1.0)
+    poly = den0 + x * (den1 + x * (den2 + den3 * x))
+    dy_dnum0 = 1.0 / (ops.abs(x * poly) + 1.0)
     term = 1.152921504606847e+18 * x * poly
     sign = ops.where(term < 0.0, ops.constant(-1.0, term.dtype), 1.0)
-    term_2 = dy_dnumerator_0 * sign
-    poly_2 = x * (coef_17 + x * (coef_20 + x * (coef_22 - coef_23 * x)))
-    poly_3 = (coef_11 + dy_dnumerator_0 * (coef_14 + poly_2) * sign) * x
-    poly_3 = coef_4 - coef_6 * term_2 + x * (coef_7 - coef_10 * term_2 + poly_3)
-    poly_3 = x * (coef_2 - coef_3 * term_2 + x * poly_3)
-    dy_dx = dy_dnumerator_0 * (numerator_1 - coef * term_2 + poly_3)
-    dy_dnumerator_1 = dy_dnumerator_0 * x
-    dy_dnumerator_2 = dy_dnumerator_1 * x
-    dy_dnumerator_3 = dy_dnumerator_2 * x
-    dy_dnumerator_4 = dy_dnumerator_3 * x
-    dy_dnumerator_5 = dy_dnumerator_4 * x
-    poly_4 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
-    poly_4 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_4))
-    term_3 = dy_dnumerator_0 * poly_4 * dy_dnumerator_0 * sign * x
-    dy_ddenominator_0 = -term_3
+    term_2 = dy_dnum0 * sign
+    poly_2 = x * (coef_13 + x * (coef_14 + x * (coef_15 - coef_16 * x)))
+    poly_3 = (coef_9 + dy_dnum0 * (coef_11 + poly_2) * sign) * x
+    poly_3 = coef_4 - coef_5 * term_2 + x * (coef_6 - coef_8 * term_2 + poly_3)
+    poly_3 = num1 - coef * term_2 + x * (coef_2 - coef_3 * term_2 + x * poly_3)
+    dy_dx = dy_dnum0 * poly_3
+    dy_dnum1 = dy_dnum0 * x
+    dy_dnum2 = dy_dnum1 * x
+    dy_dnum3 = dy_dnum2 * x
+    dy_dnum4 = dy_dnum3 * x
+    dy_dnum5 = dy_dnum4 * x
+    poly_4 = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
+    term_3 = dy_dnum0 * poly_4 * dy_dnum0 * sign * x
+    dy_dden0 = -term_3
     term_4 = term_3 * x
-    dy_ddenominator_1 = -term_4
+    dy_dden1 = -term_4
     term_5 = term_4 * x
-    dy_ddenominator_2 = -term_5
-    dy_ddenominator_3 = -term_5 * x
+    dy_dden2 = -term_5
+    dy_dden3 = -term_5 * x
     return (
-        dy_dx, dy_dnumerator_0, dy_dnumerator_1, dy_dnumerator_2, dy_dnumerator_3, dy_dnumerator_4,
-        dy_dnumerator_5, dy_ddenominator_0, dy_ddenominator_1, dy_ddenominator_2, dy_ddenominator_3,
+        dy_dx, dy_dnum0, dy_dnum1, dy_dnum2, dy_dnum3, dy_dnum4, dy_dnum5, dy_dden0, dy_dden1,
+        dy_dden2, dy_dden3,
     )
 
 
-def curvatures(
-    x, numerator_0, numerator_1, numerator_2, numerator_3, numerator_4, numerator_5, denominator_0,
-    denominator_1, denominator_2, denominator_3,
-):
+def curvatures(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     """The second derivatives that are not zero."""
     # These depend on no input.
-    coef = 2.0 * numerator_2
-    coef_2 = 6.0 * numerator_3
-    coef_3 = 12.0 * numerator_4
-    coef_4 = 20.0 * numerator_5
-    coef_5 = 2.0 * denominator_1
-    coef_6 = 3.0 * denominator_2
-    coef_7 = 4.0 * denominator_3
-    coef_8 = 3.0 * numerator_3
-    coef_9 = 4.0 * numerator_4
-    coef_10 = 5.0 * numerator_5
-    coef_11 = 6.0 * denominator_2
-    coef_12 = 12.0 * denominator_3
-    coef_13 = 2.0 * numerator_3
-    coef_14 = 6.0 * numerator_2
-    coef_15 = 12.0 * numerator_1
-    coef_16 = 20.0 * numerator_0
-    coef_17 = 3.0 * denominator_0
-    coef_18 = 6.0 * denominator_0
-    coef_19 = 3.0 * numerator_2
-    coef_20 = 4.0 * numerator_1
-    coef_21 = 5.0 * numerator_0
+    coef = 2.0 * num2
+    coef_2 = 6.0 * num3
+    coef_3 = 12.0 * num4
+    coef_4 = 20.0 * num5
+    coef_5 = 2.0 * den1
+    coef_6 = 3.0 * den2
+    coef_7 = 4.0 * den3
+    coef_8 = 3.0 * num3
+    coef_9 = 4.0 * num4
+    coef_10 = 5.0 * num5
+    coef_11 = 6.0 * den2
+    coef_12 = 12.0 * den3
+    coef_13 = 2.0 * num3
+    coef_14 = 6.0 * num2
+    coef_15 = 12.0 * num1
+    coef_16 = 20.0 * num0
+    coef_17 = 3.0 * den0
+    coef_18 = 6.0 * den0
+    coef_19 = 3.0 * num2
+    coef_20 = 4.0 * num1
+    coef_21 = 5.0 * num0
 
     # derivative in 1/x
-    poly = x * (denominator_1 + x * (denominator_2 + denominator_3 * x))
-    poly = denominator_0 + poly
+    poly = den0 + x * (den1 + x * (den2 + den3 * x))
     den = ops.abs(x * poly) + 1.0
     inv_den = 1.0 / den
-    poly_2 = denominator_0 + x * (coef_5 + x * (coef_6 + coef_7 * x))
-    poly_3 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
-    poly_3 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_3))
+    poly_2 = den0 + x * (coef_5 + x * (coef_6 + coef_7 * x))
+    poly_3 = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
     term = inv_den * poly_3
     term_2 = 2.0 * term * poly_2
-    poly_4 = numerator_1 + x * (coef + x * (coef_8 + x * (coef_9 + coef_10 * x)))
+    poly_4 = num1 + x * (coef + x * (coef_8 + x * (coef_9 + coef_10 * x)))
     term_3 = 1.152921504606847e+18 * x * poly
     sign = ops.where(term_3 < 0.0, ops.constant(-1.0, term_3.dtype), 1.0)
     term_4 = poly_4 * sign
@@ -135,86 +113,74 @@ def curvatures(
     inv_x = 1.0 / x
     inv_x2 = inv_x * inv_x
     term_6 = inv_x2 * inv_x
-    poly_6 = denominator_2 + inv_x * (denominator_1 + denominator_0 * inv_x)
-    arg = denominator_3 + inv_x * poly_6
+    arg = den3 + inv_x * (den2 + inv_x * (den1 + den0 * inv_x))
     inv_den_2 = 1.0 / (inv_x2 * inv_x2 + ops.abs(arg))
-    poly_7 = inv_x * (numerator_2 + inv_x * (numerator_1 + numerator_0 * inv_x))
+    poly_6 = inv_x * (num3 + inv_x * (num2 + inv_x * (num1 + num0 * inv_x)))
     sign_2 = ops.where(arg < 0.0, ops.constant(-1.0, arg.dtype), 1.0)
-    poly_8 = (denominator_2 + inv_x * (coef_5 + coef_17 * inv_x)) * sign_2
-    poly_8 = 4.0 * term_6 + poly_8
-    poly_9 = 12.0 * inv_x2 + (coef_5 + coef_18 * inv_x) * sign_2
-    poly_7 = numerator_5 + inv_x * (numerator_4 + inv_x * (numerator_3 + poly_7))
-    poly_10 = coef_13 + inv_x * (coef_19 + inv_x * (coef_20 + coef_21 * inv_x))
-    term_7 = poly_7 * (2.0 * (inv_den_2 * poly_8 * poly_8) - poly_9)
-    poly_11 = term_7 - 2.0 * (poly_8 * (numerator_4 + inv_x * poly_10))
-    poly_12 = coef_13 + inv_x * (coef_14 + inv_x * (coef_15 + coef_16 * inv_x))
+    poly_7 = 4.0 * term_6 + (den2 + inv_x * (coef_5 + coef_17 * inv_x)) * sign_2
+    poly_8 = 12.0 * inv_x2 + (coef_5 + coef_18 * inv_x) * sign_2
+    poly_8 = 2.0 * (inv_den_2 * poly_7 * poly_7) - poly_8
+    poly_9 = coef_13 + inv_x * (coef_19 + inv_x * (coef_20 + coef_21 * inv_x))
+    term_7 = (num5 + inv_x * (num4 + poly_6)) * poly_8
+    poly_10 = coef_13 + inv_x * (coef_14 + inv_x * (coef_15 + coef_16 * inv_x))
+    poly_11 = inv_den_2 * (term_7 - 2.0 * (poly_7 * (num4 + inv_x * poly_9)))
     term_8 = inv_den * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)) + poly_5)
-    term_9 = term_6 * (inv_den_2 * (poly_12 + inv_den_2 * poly_11))
+    term_9 = term_6 * (inv_den_2 * (poly_10 + poly_11))
     d2y_dx2 = ops.where(den < 2.0, term_8, term_9)
     term_10 = inv_den * poly_2
-    d2y_dx_dnumerator_0 = -term_10 * inv_den * sign
+    d2y_dx_dnum0 = -term_10 * inv_den * sign
     term_11 = term_10 * sign * x
-    d2y_dx_dnumerator_1 = inv_den * (1.0 - term_11)
-    d2y_dx_dnumerator_2 = inv_den * (2.0 - term_11) * x
-    d2y_dx_dnumerator_3 = inv_den * (3.0 - term_11) * x * x
-    d2y_dx_dnumerator_4 = inv_den * (4.0 - term_11) * x * x * x
-    d2y_dx_dnumerator_5 = inv_den * (5.0 - term_11) * x * x * x * x
-    poly_13 = poly_3 * (2.0 * (term_10 * x) - sign) - x * poly_4 * sign
-    d2y_dx_ddenominator_0 = inv_den * inv_den * poly_13
+    d2y_dx_dnum1 = inv_den * (1.0 - term_11)
+    d2y_dx_dnum2 = inv_den * (2.0 - term_11) * x
+    d2y_dx_dnum3 = inv_den * (3.0 - term_11) * x * x
+    d2y_dx_dnum4 = inv_den * (4.0 - term_11) * x * x * x
+    d2y_dx_dnum5 = inv_den * (5.0 - term_11) * x * x * x * x
+    poly_12 = poly_3 * (2.0 * (term_10 * x) - sign) - x * poly_4 * sign
+    d2y_dx_dden0 = inv_den * inv_den * poly_12
     term_12 = x * (term_2 - term_4)
     term_13 = poly_3 * sign
-    d2y_dx_ddenominator_1 = inv_den * (term_12 - 2.0 * term_13) * inv_den * x
-    d2y_dx_ddenominator_2 = inv_den * (term_12 - 3.0 * term_13) * inv_den * x * x
-    d2y_dx_ddenominator_3 = inv_den * (term_12 - 4.0 * term_13) * inv_den * x * x * x
+    d2y_dx_dden1 = inv_den * (term_12 - 2.0 * term_13) * inv_den * x
+    d2y_dx_dden2 = inv_den * (term_12 - 3.0 * term_13) * inv_den * x * x
+    d2y_dx_dden3 = inv_den * (term_12 - 4.0 * term_13) * inv_den * x * x * x
     term_14 = inv_den * x
-    d2y_dnumerator_0_ddenominator_0 = -term_14 * inv_den * sign
+    d2y_dnum0_dden0 = -term_14 * inv_den * sign
     term_15 = term_14 * x
-    d2y_dnumerator_0_ddenominator_1 = -term_15 * inv_den * sign
+    d2y_dnum0_dden1 = -term_15 * inv_den * sign
     term_16 = term_15 * x
-    d2y_dnumerator_0_ddenominator_2 = -term_16 * inv_den * sign
+    d2y_dnum0_dden2 = -term_16 * inv_den * sign
     term_17 = term_16 * x * inv_den * sign
-    d2y_dnumerator_0_ddenominator_3 = -term_17
+    d2y_dnum0_dden3 = -term_17
     term_18 = term_17 * x
-    d2y_dnumerator_1_ddenominator_3 = -term_18
+    d2y_dnum1_dden3 = -term_18
     term_19 = term_18 * x
-    d2y_dnumerator_2_ddenominator_3 = -term_19
+    d2y_dnum2_dden3 = -term_19
     term_20 = term_19 * x
-    d2y_dnumerator_3_ddenominator_3 = -term_20
+    d2y_dnum3_dden3 = -term_20
     term_21 = term_20 * x
-    d2y_dnumerator_4_ddenominator_3 = -term_21
-    d2y_dnumerator_5_ddenominator_3 = -term_21 * x
+    d2y_dnum4_dden3 = -term_21
+    d2y_dnum5_dden3 = -term_21 * x
     term_22 = term * inv_den * x * x
-    d2y_ddenominator_02 = 2.0 * (term_22 * inv_den)
+    d2y_dden02 = 2.0 * (term_22 * inv_den)
     term_23 = term_22 * x * inv_den
-    d2y_ddenominator_0_ddenominator_1 = 2.0 * term_23
+    d2y_dden0_dden1 = 2.0 * term_23
     term_24 = term_23 * x
-    d2y_ddenominator_0_ddenominator_2 = 2.0 * term_24
+    d2y_dden0_dden2 = 2.0 * term_24
     term_25 = term_24 * x
-    d2y_ddenominator_0_ddenominator_3 = 2.0 * term_25
+    d2y_dden0_dden3 = 2.0 * term_25
     term_26 = term_25 * x
-    d2y_ddenominator_1_ddenominator_3 = 2.0 * term_26
-    d2y_ddenominator_2_ddenominator_3 = 2.0 * (term_26 * x)
-    d2y_ddenominator_32 = d2y_ddenominator_2_ddenominator_3 * x
+    d2y_dden1_dden3 = 2.0 * term_26
+    d2y_dden2_dden3 = 2.0 * (term_26 * x)
+    d2y_dden32 = d2y_dden2_dden3 * x
     return (
-        d2y_dx2, d2y_dx_dnumerator_0, d2y_dx_dnumerator_1, d2y_dx_dnumerator_2, d2y_dx_dnumerator_3,
-        d2y_dx_dnumerator_4, d2y_dx_dnumerator_5, d2y_dx_ddenominator_0, d2y_dx_ddenominator_1,
-        d2y_dx_ddenominator_2, d2y_dx_ddenominator_3, d2y_dnumerator_0_ddenominator_0,
-        d2y_dnumerator_0_ddenominator_1, d2y_dnumerator_0_ddenominator_2,
-        d2y_dnumerator_0_ddenominator_3, d2y_dnumerator_0_ddenominator_1,
-        d2y_dnumerator_0_ddenominator_2, d2y_dnumerator_0_ddenominator_3,
-        d2y_dnumerator_1_ddenominator_3, d2y_dnumerator_0_ddenominator_2,
-        d2y_dnumerator_0_ddenominator_3, d2y_dnumerator_1_ddenominator_3,
-        d2y_dnumerator_2_ddenominator_3, d2y_dnumerator_0_ddenominator_3,
-        d2y_dnumerator_1_ddenominator_3, d2y_dnumerator_2_ddenominator_3,
-        d2y_dnumerator_3_ddenominator_3, d2y_dnumerator_1_ddenominator_3,
-        d2y_dnumerator_2_ddenominator_3, d2y_dnumerator_3_ddenominator_3,
-        d2y_dnumerator_4_ddenominator_3, d2y_dnumerator_2_ddenominator_3,
-        d2y_dnumerator_3_ddenominator_3, d2y_dnumerator_4_ddenominator_3,
-        d2y_dnumerator_5_ddenominator_3, d2y_ddenominator_02, d2y_ddenominator_0_ddenominator_1,
-        d2y_ddenominator_0_ddenominator_2, d2y_ddenominator_0_ddenominator_3,
-        d2y_ddenominator_0_ddenominator_2, d2y_ddenominator_0_ddenominator_3,
-        d2y_ddenominator_1_ddenominator_3, d2y_ddenominator_1_ddenominator_3,
-        d2y_ddenominator_2_ddenominator_3, d2y_ddenominator_32,
+        d2y_dx2, d2y_dx_dnum0, d2y_dx_dnum1, d2y_dx_dnum2, d2y_dx_dnum3, d2y_dx_dnum4, d2y_dx_dnum5,
+        d2y_dx_dden0, d2y_dx_dden1, d2y_dx_dden2, d2y_dx_dden3, d2y_dnum0_dden0, d2y_dnum0_dden1,
+        d2y_dnum0_dden2, d2y_dnum0_dden3, d2y_dnum0_dden1, d2y_dnum0_dden2, d2y_dnum0_dden3,
+        d2y_dnum1_dden3, d2y_dnum0_dden2, d2y_dnum0_dden3, d2y_dnum1_dden3, d2y_dnum2_dden3,
+        d2y_dnum0_dden3, d2y_dnum1_dden3, d2y_dnum2_dden3, d2y_dnum3_dden3, d2y_dnum1_dden3,
+        d2y_dnum2_dden3, d2y_dnum3_dden3, d2y_dnum4_dden3, d2y_dnum2_dden3, d2y_dnum3_dden3,
+        d2y_dnum4_dden3, d2y_dnum5_dden3, d2y_dden02, d2y_dden0_dden1, d2y_dden0_dden2,
+        d2y_dden0_dden3, d2y_dden0_dden2, d2y_dden0_dden3, d2y_dden1_dden3, d2y_dden1_dden3,
+        d2y_dden2_dden3, d2y_dden32,
     )
 
 

@@ -51,46 +51,18 @@ def value(x, b):
 
 def slopes(x, b):
     """The first derivatives."""
-    if x.dtype == ops.float64:
-        # These depend on no input.
-        coef = 0.25 * b
+    # These depend on no input.
+    coef = 0.25 * b
 
-        # conjugate, scaling, dominant term
-        x_negative = x < 0.0
-        abs_x = ops.abs(x)
-        abs_x_above_1_16e_77 = abs_x > 1.157920892373162e+77
-        fixed = ops.constant(2.191809349008403e-193, abs_x.dtype)
-        sign = ops.where(abs_x_above_1_16e_77, fixed, 1.0)
-        term = sign * x
-        fixed_2 = ops.constant(4.562440617622195e+192, abs_x.dtype)
-        sign_2 = ops.where(abs_x_above_1_16e_77, fixed_2, 1.0)
-        den = ops.sqrt(term * term + b * (sign * sign)) * sign_2
-        inv_x = 1.0 / x
-        sign_3 = ops.where(x_negative, ops.constant(-1.0, x.dtype), 1.0)
-        poly = 0.5 * (1.0 / ops.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3) + 0.5
-        term_2 = -coef * (1.0 / (0.5 * x - 0.5 * den) * (1.0 / den))
-        dy_dx = ops.where(x_negative, term_2, poly)
-        return (dy_dx,)
-    else:
-        # These depend on no input.
-        coef = 0.25 * b
-
-        # conjugate, scaling, dominant term
-        x_negative = x < 0.0
-        abs_x = ops.abs(x)
-        abs_x_above_4_29e_09 = abs_x > 4294967296.0
-        fixed = ops.constant(8.271806125530277e-25, abs_x.dtype)
-        sign = ops.where(abs_x_above_4_29e_09, fixed, 1.0)
-        term = sign * x
-        fixed_2 = ops.constant(1.2089258196146292e+24, abs_x.dtype)
-        sign_2 = ops.where(abs_x_above_4_29e_09, fixed_2, 1.0)
-        den = ops.sqrt(term * term + b * (sign * sign)) * sign_2
-        inv_x = 1.0 / x
-        sign_3 = ops.where(x_negative, ops.constant(-1.0, x.dtype), 1.0)
-        poly = 0.5 * (1.0 / ops.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3) + 0.5
-        term_2 = -coef * (1.0 / (0.5 * x - 0.5 * den) * (1.0 / den))
-        dy_dx = ops.where(x_negative, term_2, poly)
-        return (dy_dx,)
+    # dominant term, conjugate
+    inv_x = 1.0 / x
+    inv_x2 = inv_x * inv_x
+    root = ops.sqrt(b * inv_x2 + 1.0)
+    inv_root = 1.0 / root
+    sign = ops.where(x < 0.0, ops.constant(-1.0, x.dtype), 1.0)
+    term = -coef * (inv_x2 * inv_root * (1.0 / (0.5 * sign - 0.5 * root)))
+    dy_dx = ops.where(x < -0.5, term, 0.5 * (inv_root * sign) + 0.5)
+    return (dy_dx,)
 
 
 def curvatures(x, b):

@@ -10,64 +10,64 @@ from .._runtime.mlx.modules import Activation as _Activation
 from .._specs import SPECS as _SPECS
 
 
-def value(x, weight_0, weight_1, weight_2, bias):
+def value(x, weight0, weight1, weight2, bias):
     """The activation."""
     # x > 0
-    y_right = bias + x * (weight_2 + x * (weight_1 + weight_0 * x))
+    y_right = bias + x * (weight2 + x * (weight1 + weight0 * x))
     return primitives.where(x <= 0.0, bias, y_right)
 
 
-def slopes(x, weight_0, weight_1, weight_2, bias):
+def slopes(x, weight0, weight1, weight2, bias):
     """The first derivatives."""
     # These depend on no input.
-    coef = 2.0 * weight_1
-    coef_2 = 3.0 * weight_0
+    coef = 2.0 * weight1
+    coef_2 = 3.0 * weight0
 
     # x > 0
-    dy_dx_right = weight_2 + x * (coef + coef_2 * x)
-    dy_dweight_1_right = x * x
-    dy_dweight_0_right = x * dy_dweight_1_right
+    dy_dx_right = weight2 + x * (coef + coef_2 * x)
+    dy_dweight1_right = x * x
+    dy_dweight0_right = x * dy_dweight1_right
     x_nonpositive = x <= 0.0
     dy_dx = primitives.where(x_nonpositive, 0.0, dy_dx_right)
-    dy_dweight_0 = primitives.where(x_nonpositive, 0.0, dy_dweight_0_right)
-    dy_dweight_1 = primitives.where(x_nonpositive, 0.0, dy_dweight_1_right)
-    dy_dweight_2 = primitives.where(x_nonpositive, 0.0, x)
+    dy_dweight0 = primitives.where(x_nonpositive, 0.0, dy_dweight0_right)
+    dy_dweight1 = primitives.where(x_nonpositive, 0.0, dy_dweight1_right)
+    dy_dweight2 = primitives.where(x_nonpositive, 0.0, x)
     dy_dbias = mx.array(1.0, x.dtype)
-    return (dy_dx, dy_dweight_0, dy_dweight_1, dy_dweight_2, dy_dbias)
+    return (dy_dx, dy_dweight0, dy_dweight1, dy_dweight2, dy_dbias)
 
 
-def curvatures(x, weight_0, weight_1, weight_2, bias):
+def curvatures(x, weight0, weight1, weight2, bias):
     """The second derivatives that are not zero."""
     # These depend on no input.
-    coef = 2.0 * weight_1
-    coef_2 = 6.0 * weight_0
+    coef = 2.0 * weight1
+    coef_2 = 6.0 * weight0
 
     # x > 0
     d2y_dx2_right = coef + coef_2 * x
-    d2y_dx_dweight_0_right = 3.0 * x * x
-    d2y_dx_dweight_1_right = 2.0 * x
+    d2y_dx_dweight0_right = 3.0 * x * x
+    d2y_dx_dweight1_right = 2.0 * x
     x_nonpositive = x <= 0.0
     d2y_dx2 = primitives.where(x_nonpositive, 0.0, d2y_dx2_right)
-    d2y_dx_dweight_0 = primitives.where(x_nonpositive, 0.0, d2y_dx_dweight_0_right)
-    d2y_dx_dweight_1 = primitives.where(x_nonpositive, 0.0, d2y_dx_dweight_1_right)
-    d2y_dx_dweight_2 = primitives.where(x_nonpositive, mx.array(0.0, x.dtype), 1.0)
-    return (d2y_dx2, d2y_dx_dweight_0, d2y_dx_dweight_1, d2y_dx_dweight_2)
+    d2y_dx_dweight0 = primitives.where(x_nonpositive, 0.0, d2y_dx_dweight0_right)
+    d2y_dx_dweight1 = primitives.where(x_nonpositive, 0.0, d2y_dx_dweight1_right)
+    d2y_dx_dweight2 = primitives.where(x_nonpositive, mx.array(0.0, x.dtype), 1.0)
+    return (d2y_dx2, d2y_dx_dweight0, d2y_dx_dweight1, d2y_dx_dweight2)
 
 
-def traceable(x, weight_0, weight_1, weight_2, bias):
+def traceable(x, weight0, weight1, weight2, bias):
     """The activation, written so that a framework can differentiate or export it."""
     # These depend on no input.
     frozen_bias = mx.stop_gradient(bias)
-    frozen_weight_2 = mx.stop_gradient(weight_2)
-    frozen_weight_1 = mx.stop_gradient(weight_1)
-    frozen_weight_0 = mx.stop_gradient(weight_0)
+    frozen_weight2 = mx.stop_gradient(weight2)
+    frozen_weight1 = mx.stop_gradient(weight1)
+    frozen_weight0 = mx.stop_gradient(weight0)
     x_nonpositive = x <= 0.0
     live_x = primitives.where(x_nonpositive, mx.stop_gradient(x), x)
-    term = primitives.where(x_nonpositive, frozen_weight_0, weight_0) * live_x
-    poly = primitives.where(x_nonpositive, frozen_weight_1, weight_1) + term
-    live_weight_2 = primitives.where(x_nonpositive, frozen_weight_2, weight_2)
+    term = primitives.where(x_nonpositive, frozen_weight0, weight0) * live_x
+    poly = primitives.where(x_nonpositive, frozen_weight1, weight1) + term
+    live_weight2 = primitives.where(x_nonpositive, frozen_weight2, weight2)
     live_bias = primitives.where(x_nonpositive, frozen_bias, bias)
-    poly = live_bias + live_x * (live_weight_2 + live_x * poly)
+    poly = live_bias + live_x * (live_weight2 + live_x * poly)
     return primitives.where(x_nonpositive, bias, poly)
 
 

@@ -6,80 +6,66 @@ from .._runtime.numba.primitives import routine as _routine
 
 
 @_routine
-def value(
-    x, weight_numerator_0, weight_numerator_1, weight_numerator_2, weight_numerator_3,
-    weight_numerator_4, weight_numerator_5, weight_denominator_0, weight_denominator_1,
-    weight_denominator_2, weight_denominator_3,
-):
+def value(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     """The activation."""
     real = type(x)
     # These depend on no input.
-    size = abs(weight_denominator_1)
-    size_2 = abs(weight_denominator_3)
-    size_3 = abs(weight_denominator_2)
+    abs_den0 = abs(den0)
+    abs_den1 = abs(den1)
+    abs_den2 = abs(den2)
+    abs_den3 = abs(den3)
 
     # limit at infinity
     abs_x = abs(x)
-    poly = x * x * (size + size_2 * x * x + size_3 * abs_x)
-    poly_2 = x * (weight_numerator_4 + weight_numerator_5 * x)
-    poly_2 = x * (weight_numerator_2 + x * (weight_numerator_3 + poly_2))
-    inv_den = real(1.0) / (abs(weight_denominator_0 * x) + real(1.0) + poly)
-    term = inv_den * (weight_numerator_0 + x * (weight_numerator_1 + poly_2))
+    poly = abs_x * (abs_den1 + abs_x * (abs_den2 + abs_den3 * abs_x))
+    poly_2 = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
+    term = real(1.0) / (real(1.0) + abs_x * (abs_den0 + poly)) * poly_2
     y = where(abs_x == real(float("inf")), x, term)
     return y
 
 
 @_routine
-def slopes(
-    x, weight_numerator_0, weight_numerator_1, weight_numerator_2, weight_numerator_3,
-    weight_numerator_4, weight_numerator_5, weight_denominator_0, weight_denominator_1,
-    weight_denominator_2, weight_denominator_3,
-):
+def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     """The first derivatives."""
     real = type(x)
     # These depend on no input.
-    size = abs(weight_denominator_1)
-    size_2 = abs(weight_denominator_3)
-    size_3 = abs(weight_denominator_2)
-    coef = real(2.0) * weight_numerator_2
-    coef_2 = real(3.0) * weight_numerator_3
-    coef_3 = real(4.0) * weight_numerator_4
-    coef_4 = real(5.0) * weight_numerator_5
-    coef_5 = real(1.152921504606847e+18) * weight_denominator_0
-    coef_6 = real(2.0) * size
-    coef_7 = real(2.0) * size_3
-    coef_8 = real(4.0) * size_2
-    sign = where(weight_denominator_1 < real(0.0), real(-1.0), real(1.0))
-    sign_2 = where(weight_denominator_2 < real(0.0), real(-1.0), real(1.0))
-    sign_3 = where(weight_denominator_3 < real(0.0), real(-1.0), real(1.0))
+    abs_den0 = abs(den0)
+    abs_den1 = abs(den1)
+    abs_den2 = abs(den2)
+    abs_den3 = abs(den3)
+    coef = real(2.0) * num2
+    coef_2 = real(3.0) * num3
+    coef_3 = real(4.0) * num4
+    coef_4 = real(5.0) * num5
+    coef_5 = real(1.152921504606847e+18) * den0
+    coef_6 = real(2.0) * abs_den1
+    coef_7 = real(3.0) * abs_den2
+    coef_8 = real(4.0) * abs_den3
+    sign = where(den1 < real(0.0), real(-1.0), real(1.0))
+    sign_2 = where(den2 < real(0.0), real(-1.0), real(1.0))
+    sign_3 = where(den3 < real(0.0), real(-1.0), real(1.0))
     abs_x = abs(x)
-    poly = x * x * (size + size_2 * x * x + size_3 * abs_x)
-    dy_dweight_numerator_0 = real(1.0) / (abs(weight_denominator_0 * x) + real(1.0) + poly)
-    poly_2 = x * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)))
-    poly_3 = x * (weight_numerator_4 + weight_numerator_5 * x)
-    poly_3 = x * (weight_numerator_2 + x * (weight_numerator_3 + poly_3))
-    poly_3 = weight_numerator_0 + x * (weight_numerator_1 + poly_3)
-    term = dy_dweight_numerator_0 * poly_3
+    poly = abs_x * (abs_den1 + abs_x * (abs_den2 + abs_den3 * abs_x))
+    dy_dnum0 = real(1.0) / (real(1.0) + abs_x * (abs_den0 + poly))
+    poly_2 = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
+    term = dy_dnum0 * poly_2
     term_2 = coef_5 * x
     sign_4 = where(term_2 < real(0.0), real(-1.0), real(1.0))
-    poly_4 = coef_8 * x + size_3 * where(x < real(0.0), real(-1.0), real(1.0))
-    poly_4 = x * (coef_6 + coef_7 * abs_x + x * poly_4)
-    term_3 = term * (weight_denominator_0 * sign_4 + poly_4)
-    dy_dx = dy_dweight_numerator_0 * (weight_numerator_1 + poly_2 - term_3)
-    dy_dweight_numerator_1 = dy_dweight_numerator_0 * x
-    dy_dweight_numerator_2 = dy_dweight_numerator_1 * x
-    dy_dweight_numerator_3 = dy_dweight_numerator_2 * x
-    dy_dweight_numerator_4 = dy_dweight_numerator_3 * x
-    dy_dweight_numerator_5 = dy_dweight_numerator_4 * x
-    term_4 = term * dy_dweight_numerator_0
-    dy_dweight_denominator_0 = -term_4 * sign_4 * x
-    term_5 = term_4 * x * x
-    dy_dweight_denominator_1 = -sign * term_5
-    dy_dweight_denominator_2 = -sign_2 * (term_4 * abs_x * x * x)
-    dy_dweight_denominator_3 = -sign_3 * (term_5 * x) * x
+    poly_3 = den0 * sign_4 + x * (coef_6 + abs_x * (coef_7 + coef_8 * abs_x))
+    poly_4 = num1 + x * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)))
+    dy_dx = dy_dnum0 * (poly_4 - term * poly_3)
+    dy_dnum1 = dy_dnum0 * x
+    dy_dnum2 = dy_dnum1 * x
+    dy_dnum3 = dy_dnum2 * x
+    dy_dnum4 = dy_dnum3 * x
+    dy_dnum5 = dy_dnum4 * x
+    term_3 = term * dy_dnum0
+    dy_dden0 = -term_3 * sign_4 * x
+    term_4 = term_3 * x * x
+    dy_dden1 = -sign * term_4
+    dy_dden2 = -sign_2 * (term_4 * abs_x)
+    dy_dden3 = -sign_3 * (term_4 * x) * x
     return (
-        dy_dx, dy_dweight_numerator_0, dy_dweight_numerator_1, dy_dweight_numerator_2,
-        dy_dweight_numerator_3, dy_dweight_numerator_4, dy_dweight_numerator_5,
-        dy_dweight_denominator_0, dy_dweight_denominator_1, dy_dweight_denominator_2,
-        dy_dweight_denominator_3,
+        dy_dx, dy_dnum0, dy_dnum1, dy_dnum2, dy_dnum3, dy_dnum4, dy_dnum5, dy_dden0, dy_dden1,
+        dy_dden2, dy_dden3,
     )

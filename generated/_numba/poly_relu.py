@@ -6,30 +6,30 @@ from .._runtime.numba.primitives import routine as _routine
 
 
 @_routine
-def value(x, weight_0, weight_1, weight_2, bias):
+def value(x, weight0, weight1, weight2, bias):
     """The activation."""
     real = type(x)
     # x > 0
-    y_right = bias + x * (weight_2 + x * (weight_1 + weight_0 * x))
+    y_right = bias + x * (weight2 + x * (weight1 + weight0 * x))
     return where(x <= real(0.0), bias, y_right)
 
 
 @_routine
-def slopes(x, weight_0, weight_1, weight_2, bias):
+def slopes(x, weight0, weight1, weight2, bias):
     """The first derivatives."""
     real = type(x)
     # These depend on no input.
-    coef = real(2.0) * weight_1
-    coef_2 = real(3.0) * weight_0
+    coef = real(2.0) * weight1
+    coef_2 = real(3.0) * weight0
 
     # x > 0
-    dy_dx_right = weight_2 + x * (coef + coef_2 * x)
-    dy_dweight_1_right = x * x
-    dy_dweight_0_right = x * dy_dweight_1_right
+    dy_dx_right = weight2 + x * (coef + coef_2 * x)
+    dy_dweight1_right = x * x
+    dy_dweight0_right = x * dy_dweight1_right
     x_nonpositive = x <= real(0.0)
     dy_dx = where(x_nonpositive, real(0.0), dy_dx_right)
-    dy_dweight_0 = where(x_nonpositive, real(0.0), dy_dweight_0_right)
-    dy_dweight_1 = where(x_nonpositive, real(0.0), dy_dweight_1_right)
-    dy_dweight_2 = where(x_nonpositive, real(0.0), x)
+    dy_dweight0 = where(x_nonpositive, real(0.0), dy_dweight0_right)
+    dy_dweight1 = where(x_nonpositive, real(0.0), dy_dweight1_right)
+    dy_dweight2 = where(x_nonpositive, real(0.0), x)
     dy_dbias = real(1.0)
-    return (dy_dx, dy_dweight_0, dy_dweight_1, dy_dweight_2, dy_dbias)
+    return (dy_dx, dy_dweight0, dy_dweight1, dy_dweight2, dy_dbias)

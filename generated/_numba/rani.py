@@ -37,13 +37,14 @@ def slopes(x, alpha, lam):
     dy_dalpha_left = lam * expm1_x
     dy_dlam_left = alpha * expm1_x
 
-    # x >= 0: polynomial division, distribution, limit at infinity, true division
-    den = x + real(1.0)
-    inv_den = real(1.0) / den
+    # x >= 0: polynomial division, distribution, limit at infinity
+    inv_den = real(1.0) / (x + real(1.0))
     poly = alpha - coef_2 * inv_den
-    poly_2 = lam * poly + coef_3 * (inv_den * x * inv_den)
+    term = inv_den * x
+    poly_2 = lam * poly + coef_3 * (term * inv_den)
     dy_dx_right = where(abs(x) == real(float("inf")), coef, poly_2)
-    dy_dalpha_right = lam * x * (x / den)
+    term_2 = lam * (real(1.0) - inv_den) * x
+    dy_dalpha_right = where(x < real(1.0), lam * term * x, term_2)
     dy_dlam_right = poly * x
     x_negative = x < real(0.0)
     dy_dx = where(x_negative, dy_dx_left, dy_dx_right)

@@ -6,73 +6,66 @@ from .._runtime.numba.primitives import routine as _routine
 
 
 @_routine
-def value(
-    x, numerator_0, numerator_1, numerator_2, numerator_3, numerator_4, numerator_5, denominator_0,
-    denominator_1, denominator_2, denominator_3,
-):
+def value(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     """The activation."""
     real = type(x)
     # These depend on no input.
-    size = abs(denominator_1)
-    size_2 = abs(denominator_3)
-    size_3 = abs(denominator_2)
+    abs_den0 = abs(den0)
+    abs_den1 = abs(den1)
+    abs_den2 = abs(den2)
+    abs_den3 = abs(den3)
 
     # limit at infinity
     abs_x = abs(x)
-    poly = x * x * (size + size_2 * x * x + size_3 * abs_x)
-    poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
-    poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
-    term = real(1.0) / (abs(denominator_0 * x) + real(1.0) + poly) * poly_2
+    poly = abs_x * (abs_den1 + abs_x * (abs_den2 + abs_den3 * abs_x))
+    poly_2 = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
+    term = real(1.0) / (real(1.0) + abs_x * (abs_den0 + poly)) * poly_2
     y = where(abs_x == real(float("inf")), x, term)
     return y
 
 
 @_routine
-def slopes(
-    x, numerator_0, numerator_1, numerator_2, numerator_3, numerator_4, numerator_5, denominator_0,
-    denominator_1, denominator_2, denominator_3,
-):
+def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     """The first derivatives."""
     real = type(x)
     # These depend on no input.
-    size = abs(denominator_1)
-    size_2 = abs(denominator_3)
-    size_3 = abs(denominator_2)
-    coef = real(2.0) * numerator_2
-    coef_2 = real(3.0) * numerator_3
-    coef_3 = real(4.0) * numerator_4
-    coef_4 = real(5.0) * numerator_5
-    coef_5 = real(1.152921504606847e+18) * denominator_0
-    coef_6 = real(2.0) * size
-    coef_7 = real(2.0) * size_3
-    coef_8 = real(4.0) * size_2
-    sign = where(denominator_1 < real(0.0), real(-1.0), real(1.0))
-    sign_2 = where(denominator_2 < real(0.0), real(-1.0), real(1.0))
-    sign_3 = where(denominator_3 < real(0.0), real(-1.0), real(1.0))
+    abs_den0 = abs(den0)
+    abs_den1 = abs(den1)
+    abs_den2 = abs(den2)
+    abs_den3 = abs(den3)
+    coef = real(2.0) * num2
+    coef_2 = real(3.0) * num3
+    coef_3 = real(4.0) * num4
+    coef_4 = real(5.0) * num5
+    coef_5 = real(1.152921504606847e+18) * den0
+    coef_6 = real(2.0) * abs_den1
+    coef_7 = real(3.0) * abs_den2
+    coef_8 = real(4.0) * abs_den3
+    sign = where(den1 < real(0.0), real(-1.0), real(1.0))
+    sign_2 = where(den2 < real(0.0), real(-1.0), real(1.0))
+    sign_3 = where(den3 < real(0.0), real(-1.0), real(1.0))
     abs_x = abs(x)
-    poly = x * x * (size + size_2 * x * x + size_3 * abs_x)
-    dy_dnumerator_0 = real(1.0) / (abs(denominator_0 * x) + real(1.0) + poly)
-    poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
-    poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
-    term = dy_dnumerator_0 * poly_2
+    poly = abs_x * (abs_den1 + abs_x * (abs_den2 + abs_den3 * abs_x))
+    dy_dnum0 = real(1.0) / (real(1.0) + abs_x * (abs_den0 + poly))
+    poly_2 = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
+    term = dy_dnum0 * poly_2
     term_2 = coef_5 * x
     sign_4 = where(term_2 < real(0.0), real(-1.0), real(1.0))
-    poly_3 = coef_8 * x + size_3 * where(x < real(0.0), real(-1.0), real(1.0))
-    poly_3 = denominator_0 * sign_4 + x * (coef_6 + coef_7 * abs_x + x * poly_3)
-    poly_4 = numerator_1 + x * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)))
-    dy_dx = dy_dnumerator_0 * (poly_4 - term * poly_3)
-    dy_dnumerator_1 = dy_dnumerator_0 * x
-    dy_dnumerator_2 = dy_dnumerator_1 * x
-    dy_dnumerator_3 = dy_dnumerator_2 * x
-    dy_dnumerator_4 = dy_dnumerator_3 * x
-    dy_dnumerator_5 = dy_dnumerator_4 * x
-    term_3 = term * dy_dnumerator_0
-    dy_ddenominator_0 = -term_3 * sign_4 * x
+    poly_3 = den0 * sign_4 + x * (coef_6 + abs_x * (coef_7 + coef_8 * abs_x))
+    poly_4 = num1 + x * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)))
+    dy_dx = dy_dnum0 * (poly_4 - term * poly_3)
+    dy_dnum1 = dy_dnum0 * x
+    dy_dnum2 = dy_dnum1 * x
+    dy_dnum3 = dy_dnum2 * x
+    dy_dnum4 = dy_dnum3 * x
+    dy_dnum5 = dy_dnum4 * x
+    term_3 = term * dy_dnum0
+    dy_dden0 = -term_3 * sign_4 * x
     term_4 = term_3 * x * x
-    dy_ddenominator_1 = -sign * term_4
-    dy_ddenominator_2 = -sign_2 * (term_3 * abs_x * x * x)
-    dy_ddenominator_3 = -sign_3 * (term_4 * x) * x
+    dy_dden1 = -sign * term_4
+    dy_dden2 = -sign_2 * (term_4 * abs_x)
+    dy_dden3 = -sign_3 * (term_4 * x) * x
     return (
-        dy_dx, dy_dnumerator_0, dy_dnumerator_1, dy_dnumerator_2, dy_dnumerator_3, dy_dnumerator_4,
-        dy_dnumerator_5, dy_ddenominator_0, dy_ddenominator_1, dy_ddenominator_2, dy_ddenominator_3,
+        dy_dx, dy_dnum0, dy_dnum1, dy_dnum2, dy_dnum3, dy_dnum4, dy_dnum5, dy_dden0, dy_dden1,
+        dy_dden2, dy_dden3,
     )

@@ -55,39 +55,13 @@ def slopes(x, b):
     # These depend on no input.
     coef = real(0.25) * b
 
-    # conjugate, scaling, dominant term
-    x_negative = x < real(0.0)
-    abs_x = abs(x)
-    abs_x_above_4_29e_09 = abs_x > real(4294967296.0)
-    sign = where(abs_x_above_4_29e_09, real(8.271806125530277e-25), real(1.0))
-    term = sign * x
-    sign_2 = where(abs_x_above_4_29e_09, real(1.2089258196146292e+24), real(1.0))
-    den = sqrt(term * term + b * (sign * sign)) * sign_2
-    term_2 = real(1.0) / (real(0.5) * x - real(0.5) * den) * (real(1.0) / den)
+    # dominant term, conjugate
     inv_x = real(1.0) / x
-    inv_den = real(1.0) / sqrt(b * (inv_x * inv_x) + real(1.0))
-    term_3 = real(0.5) * (inv_den * where(x_negative, real(-1.0), real(1.0)))
-    dy_dx = where(x_negative, -coef * term_2, term_3 + real(0.5))
-    return (dy_dx,)
-
-
-@slopes.in_float64
-def _(x, b):
-    real = type(x)
-    # These depend on no input.
-    coef = real(0.25) * b
-
-    # conjugate, scaling, dominant term
-    x_negative = x < real(0.0)
-    abs_x = abs(x)
-    abs_x_above_1_16e_77 = abs_x > real(1.157920892373162e+77)
-    sign = where(abs_x_above_1_16e_77, real(2.191809349008403e-193), real(1.0))
-    term = sign * x
-    sign_2 = where(abs_x_above_1_16e_77, real(4.562440617622195e+192), real(1.0))
-    den = sqrt(term * term + b * (sign * sign)) * sign_2
-    term_2 = real(1.0) / (real(0.5) * x - real(0.5) * den) * (real(1.0) / den)
-    inv_x = real(1.0) / x
-    inv_den = real(1.0) / sqrt(b * (inv_x * inv_x) + real(1.0))
-    term_3 = real(0.5) * (inv_den * where(x_negative, real(-1.0), real(1.0)))
-    dy_dx = where(x_negative, -coef * term_2, term_3 + real(0.5))
+    inv_x2 = inv_x * inv_x
+    root = sqrt(b * inv_x2 + real(1.0))
+    inv_root = real(1.0) / root
+    sign = where(x < real(0.0), real(-1.0), real(1.0))
+    inv_den = real(1.0) / (real(0.5) * sign - real(0.5) * root)
+    poly = real(0.5) * (inv_root * sign) + real(0.5)
+    dy_dx = where(x < real(-0.5), -coef * (inv_x2 * inv_root * inv_den), poly)
     return (dy_dx,)

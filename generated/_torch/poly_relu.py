@@ -13,64 +13,63 @@ from .._runtime.torch.formula import Formula as _Formula
 from .._specs import SPECS as _SPECS
 
 
-def value(x, weight_0, weight_1, weight_2, bias):
+def value(x, weight0, weight1, weight2, bias):
     """The activation."""
     # x > 0
-    y_right = bias + x * (weight_2 + x * (weight_1 + weight_0 * x))
+    y_right = bias + x * (weight2 + x * (weight1 + weight0 * x))
     return torch.where(x <= 0.0, bias, y_right)
 
 
-def slopes(x, weight_0, weight_1, weight_2, bias):
+def slopes(x, weight0, weight1, weight2, bias):
     """The first derivatives."""
     # These depend on no input.
-    coef = 2.0 * weight_1
-    coef_2 = 3.0 * weight_0
+    coef = 2.0 * weight1
+    coef_2 = 3.0 * weight0
 
     # x > 0
-    dy_dx_right = weight_2 + x * (coef + coef_2 * x)
-    dy_dweight_1_right = x * x
-    dy_dweight_0_right = x * dy_dweight_1_right
+    dy_dx_right = weight2 + x * (coef + coef_2 * x)
+    dy_dweight1_right = x * x
+    dy_dweight0_right = x * dy_dweight1_right
     x_nonpositive = x <= 0.0
     dy_dx = torch.where(x_nonpositive, 0.0, dy_dx_right)
-    dy_dweight_0 = torch.where(x_nonpositive, 0.0, dy_dweight_0_right)
-    dy_dweight_1 = torch.where(x_nonpositive, 0.0, dy_dweight_1_right)
-    dy_dweight_2 = torch.where(x_nonpositive, 0.0, x)
+    dy_dweight0 = torch.where(x_nonpositive, 0.0, dy_dweight0_right)
+    dy_dweight1 = torch.where(x_nonpositive, 0.0, dy_dweight1_right)
+    dy_dweight2 = torch.where(x_nonpositive, 0.0, x)
     dy_dbias = torch.full_like(x, 1.0)
-    return (dy_dx, dy_dweight_0, dy_dweight_1, dy_dweight_2, dy_dbias)
+    return (dy_dx, dy_dweight0, dy_dweight1, dy_dweight2, dy_dbias)
 
 
-def curvatures(x, weight_0, weight_1, weight_2, bias):
+def curvatures(x, weight0, weight1, weight2, bias):
     """The second derivatives that are not zero."""
     # These depend on no input.
-    coef = 2.0 * weight_1
-    coef_2 = 6.0 * weight_0
+    coef = 2.0 * weight1
+    coef_2 = 6.0 * weight0
 
     # x > 0
     d2y_dx2_right = coef + coef_2 * x
-    d2y_dx_dweight_0_right = 3.0 * x * x
-    d2y_dx_dweight_1_right = 2.0 * x
+    d2y_dx_dweight0_right = 3.0 * x * x
+    d2y_dx_dweight1_right = 2.0 * x
     x_nonpositive = x <= 0.0
     d2y_dx2 = torch.where(x_nonpositive, 0.0, d2y_dx2_right)
-    d2y_dx_dweight_0 = torch.where(x_nonpositive, 0.0, d2y_dx_dweight_0_right)
-    d2y_dx_dweight_1 = torch.where(x_nonpositive, 0.0, d2y_dx_dweight_1_right)
-    d2y_dx_dweight_2 = torch.where(x_nonpositive, torch.full_like(x, 0.0), 1.0)
-    return (d2y_dx2, d2y_dx_dweight_0, d2y_dx_dweight_1, d2y_dx_dweight_2)
+    d2y_dx_dweight0 = torch.where(x_nonpositive, 0.0, d2y_dx_dweight0_right)
+    d2y_dx_dweight1 = torch.where(x_nonpositive, 0.0, d2y_dx_dweight1_right)
+    d2y_dx_dweight2 = torch.where(x_nonpositive, torch.full_like(x, 0.0), 1.0)
+    return (d2y_dx2, d2y_dx_dweight0, d2y_dx_dweight1, d2y_dx_dweight2)
 
 
-def traceable(x, weight_0, weight_1, weight_2, bias):
+def traceable(x, weight0, weight1, weight2, bias):
     """The activation, written so that a framework can differentiate or export it."""
     # These depend on no input.
     frozen_bias = bias.detach()
-    frozen_weight_2 = weight_2.detach()
-    frozen_weight_1 = weight_1.detach()
-    frozen_weight_0 = weight_0.detach()
+    frozen_weight2 = weight2.detach()
+    frozen_weight1 = weight1.detach()
+    frozen_weight0 = weight0.detach()
     x_nonpositive = x <= 0.0
     live_x = torch.where(x_nonpositive, x.detach(), x)
-    term = torch.where(x_nonpositive, frozen_weight_0, weight_0) * live_x
-    poly = torch.where(x_nonpositive, frozen_weight_1, weight_1) + term
-    live_weight_2 = torch.where(x_nonpositive, frozen_weight_2, weight_2)
-    live_bias = torch.where(x_nonpositive, frozen_bias, bias)
-    poly = live_bias + live_x * (live_weight_2 + live_x * poly)
+    term = torch.where(x_nonpositive, frozen_weight0, weight0) * live_x
+    poly = torch.where(x_nonpositive, frozen_weight1, weight1) + term
+    poly = torch.where(x_nonpositive, frozen_weight2, weight2) + live_x * poly
+    poly = torch.where(x_nonpositive, frozen_bias, bias) + live_x * poly
     return torch.where(x_nonpositive, bias, poly)
 
 

@@ -56,46 +56,18 @@ def value(x, b):
 
 def slopes(x, b):
     """The first derivatives."""
-    if x.dtype == torch.float64:
-        # These depend on no input.
-        coef = 0.25 * b
+    # These depend on no input.
+    coef = 0.25 * b
 
-        # conjugate, scaling, dominant term
-        x_negative = x < 0.0
-        abs_x = torch.abs(x)
-        abs_x_above_1_16e_77 = abs_x > 1.157920892373162e+77
-        fixed = torch.full_like(abs_x, 2.191809349008403e-193)
-        sign = torch.where(abs_x_above_1_16e_77, fixed, 1.0)
-        term = sign * x
-        fixed_2 = torch.full_like(abs_x, 4.562440617622195e+192)
-        sign_2 = torch.where(abs_x_above_1_16e_77, fixed_2, 1.0)
-        den = torch.sqrt(term * term + b * (sign * sign)) * sign_2
-        term_2 = torch.reciprocal(0.5 * x - 0.5 * den) * torch.reciprocal(den)
-        inv_x = torch.reciprocal(x)
-        inv_den = torch.reciprocal(torch.sqrt(b * (inv_x * inv_x) + 1.0))
-        term_3 = inv_den * torch.where(x_negative, torch.full_like(x, -1.0), 1.0)
-        dy_dx = torch.where(x_negative, -coef * term_2, 0.5 * term_3 + 0.5)
-        return (dy_dx,)
-    else:
-        # These depend on no input.
-        coef = 0.25 * b
-
-        # conjugate, scaling, dominant term
-        x_negative = x < 0.0
-        abs_x = torch.abs(x)
-        abs_x_above_4_29e_09 = abs_x > 4294967296.0
-        fixed = torch.full_like(abs_x, 8.271806125530277e-25)
-        sign = torch.where(abs_x_above_4_29e_09, fixed, 1.0)
-        term = sign * x
-        fixed_2 = torch.full_like(abs_x, 1.2089258196146292e+24)
-        sign_2 = torch.where(abs_x_above_4_29e_09, fixed_2, 1.0)
-        den = torch.sqrt(term * term + b * (sign * sign)) * sign_2
-        term_2 = torch.reciprocal(0.5 * x - 0.5 * den) * torch.reciprocal(den)
-        inv_x = torch.reciprocal(x)
-        inv_den = torch.reciprocal(torch.sqrt(b * (inv_x * inv_x) + 1.0))
-        term_3 = inv_den * torch.where(x_negative, torch.full_like(x, -1.0), 1.0)
-        dy_dx = torch.where(x_negative, -coef * term_2, 0.5 * term_3 + 0.5)
-        return (dy_dx,)
+    # dominant term, conjugate
+    inv_x = torch.reciprocal(x)
+    inv_x2 = inv_x * inv_x
+    root = torch.sqrt(b * inv_x2 + 1.0)
+    inv_root = torch.reciprocal(root)
+    sign = torch.where(x < 0.0, torch.full_like(x, -1.0), 1.0)
+    term = inv_x2 * inv_root * torch.reciprocal(0.5 * sign - 0.5 * root)
+    dy_dx = torch.where(x < -0.5, -coef * term, 0.5 * (inv_root * sign) + 0.5)
+    return (dy_dx,)
 
 
 def curvatures(x, b):

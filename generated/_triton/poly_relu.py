@@ -6,28 +6,28 @@ import triton.language as tl
 
 
 @triton.jit
-def value(x, weight_0, weight_1, weight_2, bias):
+def value(x, weight0, weight1, weight2, bias):
     """The activation."""
     # x > 0
-    y_right = bias + x * (weight_2 + x * (weight_1 + weight_0 * x))
+    y_right = bias + x * (weight2 + x * (weight1 + weight0 * x))
     return tl.where(x <= 0.0, bias, y_right)
 
 
 @triton.jit
-def slopes(x, weight_0, weight_1, weight_2, bias):
+def slopes(x, weight0, weight1, weight2, bias):
     """The first derivatives."""
     # These depend on no input.
-    coef = 2.0 * weight_1
-    coef_2 = 3.0 * weight_0
+    coef = 2.0 * weight1
+    coef_2 = 3.0 * weight0
 
     # x > 0
-    dy_dx_right = weight_2 + x * (coef + coef_2 * x)
-    dy_dweight_1_right = x * x
-    dy_dweight_0_right = x * dy_dweight_1_right
+    dy_dx_right = weight2 + x * (coef + coef_2 * x)
+    dy_dweight1_right = x * x
+    dy_dweight0_right = x * dy_dweight1_right
     x_nonpositive = x <= 0.0
     dy_dx = tl.where(x_nonpositive, 0.0, dy_dx_right)
-    dy_dweight_0 = tl.where(x_nonpositive, 0.0, dy_dweight_0_right)
-    dy_dweight_1 = tl.where(x_nonpositive, 0.0, dy_dweight_1_right)
-    dy_dweight_2 = tl.where(x_nonpositive, 0.0, x)
+    dy_dweight0 = tl.where(x_nonpositive, 0.0, dy_dweight0_right)
+    dy_dweight1 = tl.where(x_nonpositive, 0.0, dy_dweight1_right)
+    dy_dweight2 = tl.where(x_nonpositive, 0.0, x)
     dy_dbias = tl.full(x.shape, 1.0, x.dtype)
-    return (dy_dx, dy_dweight_0, dy_dweight_1, dy_dweight_2, dy_dbias)
+    return (dy_dx, dy_dweight0, dy_dweight1, dy_dweight2, dy_dbias)

@@ -37,13 +37,13 @@ def slopes(x, alpha, lam):
     dy_dalpha_left = lam * expm1_x
     dy_dlam_left = alpha * expm1_x
 
-    # x >= 0: polynomial division, distribution, limit at infinity, true division
-    den = x + 1.0
-    inv_den = primitives.reciprocal(den)
+    # x >= 0: polynomial division, distribution, limit at infinity
+    inv_den = primitives.reciprocal(x + 1.0)
     poly = alpha - coef_2 * inv_den
-    poly_2 = lam * poly + coef_3 * (inv_den * x * inv_den)
+    term = inv_den * x
+    poly_2 = lam * poly + coef_3 * (term * inv_den)
     dy_dx_right = tl.where(tl.abs(x) == float("inf"), coef, poly_2)
-    dy_dalpha_right = lam * x * (x / den)
+    dy_dalpha_right = tl.where(x < 1.0, lam * term * x, lam * (1.0 - inv_den) * x)
     dy_dlam_right = poly * x
     x_negative = x < 0.0
     dy_dx = tl.where(x_negative, dy_dx_left, dy_dx_right)

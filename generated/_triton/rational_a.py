@@ -8,76 +8,65 @@ from .._runtime.triton import primitives
 
 
 @triton.jit
-def value(
-    x, numerator_0, numerator_1, numerator_2, numerator_3, numerator_4, numerator_5, denominator_0,
-    denominator_1, denominator_2, denominator_3,
-):
+def value(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     """The activation."""
     # These depend on no input.
-    size = tl.abs(denominator_1)
-    size_2 = tl.abs(denominator_3)
-    size_3 = tl.abs(denominator_2)
+    abs_den0 = tl.abs(den0)
+    abs_den1 = tl.abs(den1)
+    abs_den2 = tl.abs(den2)
+    abs_den3 = tl.abs(den3)
 
     # limit at infinity
     abs_x = tl.abs(x)
-    poly = x * x * (size + size_2 * x * x + size_3 * abs_x)
-    poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
-    inv_den = primitives.reciprocal(tl.abs(denominator_0 * x) + 1.0 + poly)
-    poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
-    y = tl.where(abs_x == float("inf"), x, inv_den * poly_2)
+    poly = abs_x * (abs_den1 + abs_x * (abs_den2 + abs_den3 * abs_x))
+    poly_2 = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
+    term = primitives.reciprocal(1.0 + abs_x * (abs_den0 + poly)) * poly_2
+    y = tl.where(abs_x == float("inf"), x, term)
     return y
 
 
 @triton.jit
-def slopes(
-    x, numerator_0, numerator_1, numerator_2, numerator_3, numerator_4, numerator_5, denominator_0,
-    denominator_1, denominator_2, denominator_3,
-):
+def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     """The first derivatives."""
     # These depend on no input.
-    size = tl.abs(denominator_1)
-    size_2 = tl.abs(denominator_3)
-    size_3 = tl.abs(denominator_2)
-    coef = 2.0 * numerator_2
-    coef_2 = 3.0 * numerator_3
-    coef_3 = 4.0 * numerator_4
-    coef_4 = 5.0 * numerator_5
-    coef_5 = 1.152921504606847e+18 * denominator_0
-    coef_6 = 2.0 * size
-    coef_7 = 2.0 * size_3
-    coef_8 = 4.0 * size_2
-    fixed = tl.full(denominator_1.shape, -1.0, denominator_1.dtype)
-    sign = tl.where(denominator_1 < 0.0, fixed, 1.0)
-    fixed_2 = tl.full(denominator_2.shape, -1.0, denominator_2.dtype)
-    sign_2 = tl.where(denominator_2 < 0.0, fixed_2, 1.0)
-    fixed_3 = tl.full(denominator_3.shape, -1.0, denominator_3.dtype)
-    sign_3 = tl.where(denominator_3 < 0.0, fixed_3, 1.0)
+    abs_den0 = tl.abs(den0)
+    abs_den1 = tl.abs(den1)
+    abs_den2 = tl.abs(den2)
+    abs_den3 = tl.abs(den3)
+    coef = 2.0 * num2
+    coef_2 = 3.0 * num3
+    coef_3 = 4.0 * num4
+    coef_4 = 5.0 * num5
+    coef_5 = 1.152921504606847e+18 * den0
+    coef_6 = 2.0 * abs_den1
+    coef_7 = 3.0 * abs_den2
+    coef_8 = 4.0 * abs_den3
+    sign = tl.where(den1 < 0.0, tl.full(den1.shape, -1.0, den1.dtype), 1.0)
+    sign_2 = tl.where(den2 < 0.0, tl.full(den2.shape, -1.0, den2.dtype), 1.0)
+    sign_3 = tl.where(den3 < 0.0, tl.full(den3.shape, -1.0, den3.dtype), 1.0)
     abs_x = tl.abs(x)
-    poly = x * x * (size + size_2 * x * x + size_3 * abs_x)
-    dy_dnumerator_0 = primitives.reciprocal(tl.abs(denominator_0 * x) + 1.0 + poly)
-    poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
-    poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
-    term = dy_dnumerator_0 * poly_2
+    poly = abs_x * (abs_den1 + abs_x * (abs_den2 + abs_den3 * abs_x))
+    dy_dnum0 = primitives.reciprocal(1.0 + abs_x * (abs_den0 + poly))
+    poly_2 = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
+    term = dy_dnum0 * poly_2
     term_2 = coef_5 * x
-    fixed_4 = tl.full(term_2.shape, -1.0, term_2.dtype)
-    sign_4 = tl.where(term_2 < 0.0, fixed_4, 1.0)
-    term_3 = size_3 * tl.where(x < 0.0, tl.full(x.shape, -1.0, x.dtype), 1.0)
-    poly_3 = x * (coef_6 + coef_7 * abs_x + x * (coef_8 * x + term_3))
-    poly_4 = numerator_1 + x * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)))
-    poly_4 = poly_4 - term * (denominator_0 * sign_4 + poly_3)
-    dy_dx = dy_dnumerator_0 * poly_4
-    dy_dnumerator_1 = dy_dnumerator_0 * x
-    dy_dnumerator_2 = dy_dnumerator_1 * x
-    dy_dnumerator_3 = dy_dnumerator_2 * x
-    dy_dnumerator_4 = dy_dnumerator_3 * x
-    dy_dnumerator_5 = dy_dnumerator_4 * x
-    term_4 = term * dy_dnumerator_0
-    dy_ddenominator_0 = -term_4 * sign_4 * x
-    term_5 = term_4 * x * x
-    dy_ddenominator_1 = -sign * term_5
-    dy_ddenominator_2 = -sign_2 * (term_4 * abs_x * x * x)
-    dy_ddenominator_3 = -sign_3 * (term_5 * x) * x
+    fixed = tl.full(term_2.shape, -1.0, term_2.dtype)
+    sign_4 = tl.where(term_2 < 0.0, fixed, 1.0)
+    poly_3 = den0 * sign_4 + x * (coef_6 + abs_x * (coef_7 + coef_8 * abs_x))
+    poly_4 = num1 + x * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)))
+    dy_dx = dy_dnum0 * (poly_4 - term * poly_3)
+    dy_dnum1 = dy_dnum0 * x
+    dy_dnum2 = dy_dnum1 * x
+    dy_dnum3 = dy_dnum2 * x
+    dy_dnum4 = dy_dnum3 * x
+    dy_dnum5 = dy_dnum4 * x
+    term_3 = term * dy_dnum0
+    dy_dden0 = -term_3 * sign_4 * x
+    term_4 = term_3 * x * x
+    dy_dden1 = -sign * term_4
+    dy_dden2 = -sign_2 * (term_4 * abs_x)
+    dy_dden3 = -sign_3 * (term_4 * x) * x
     return (
-        dy_dx, dy_dnumerator_0, dy_dnumerator_1, dy_dnumerator_2, dy_dnumerator_3, dy_dnumerator_4,
-        dy_dnumerator_5, dy_ddenominator_0, dy_ddenominator_1, dy_ddenominator_2, dy_ddenominator_3,
+        dy_dx, dy_dnum0, dy_dnum1, dy_dnum2, dy_dnum3, dy_dnum4, dy_dnum5, dy_dden0, dy_dden1,
+        dy_dden2, dy_dden3,
     )

@@ -8,81 +8,65 @@ from .._runtime.triton import primitives
 
 
 @triton.jit
-def value(
-    x, numerator_0, numerator_1, numerator_2, numerator_3, numerator_4, numerator_5, denominator_0,
-    denominator_1, denominator_2, denominator_3,
-):
+def value(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     """The activation."""
     # These depend on no input.
-    coef = numerator_5 * primitives.reciprocal(tl.abs(denominator_3))
+    coef = num5 * primitives.reciprocal(tl.abs(den3))
 
     # limit at infinity
-    poly = x * (denominator_1 + x * (denominator_2 + denominator_3 * x))
-    poly_2 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
-    inv_den = primitives.reciprocal(tl.abs(x * (denominator_0 + poly)) + 1.0)
-    poly_2 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_2))
-    y = tl.where(tl.abs(x) == float("inf"), coef * x, inv_den * poly_2)
+    den = tl.abs(x * (den0 + x * (den1 + x * (den2 + den3 * x)))) + 1.0
+    poly = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
+    term = primitives.reciprocal(den) * poly
+    y = tl.where(tl.abs(x) == float("inf"), coef * x, term)
     return y
 
 
 @triton.jit
-def slopes(
-    x, numerator_0, numerator_1, numerator_2, numerator_3, numerator_4, numerator_5, denominator_0,
-    denominator_1, denominator_2, denominator_3,
-):
+def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     """The first derivatives."""
     # These depend on no input.
-    coef = denominator_0 * numerator_0
-    coef_2 = 2.0 * numerator_2
-    coef_3 = denominator_0 * numerator_1 + 2.0 * (denominator_1 * numerator_0)
-    coef_4 = 3.0 * numerator_3
-    coef_5 = denominator_0 * numerator_2 + 2.0 * (denominator_1 * numerator_1)
-    coef_6 = coef_5 + 3.0 * (denominator_2 * numerator_0)
-    coef_7 = 4.0 * numerator_4
-    coef_8 = denominator_0 * numerator_3 + 2.0 * (denominator_1 * numerator_2)
-    coef_9 = coef_8 + 3.0 * (denominator_2 * numerator_1)
-    coef_10 = coef_9 + 4.0 * (denominator_3 * numerator_0)
-    coef_11 = 5.0 * numerator_5
-    coef_12 = -denominator_0 * numerator_4 - 4.0 * (denominator_3 * numerator_1)
-    coef_13 = coef_12 - 3.0 * (denominator_2 * numerator_2)
-    coef_14 = coef_13 - 2.0 * (denominator_1 * numerator_3)
-    coef_15 = -denominator_0 * numerator_5 - 4.0 * (denominator_3 * numerator_2)
-    coef_16 = coef_15 - 3.0 * (denominator_2 * numerator_3)
-    coef_17 = coef_16 - 2.0 * (denominator_1 * numerator_4)
-    coef_18 = -4.0 * (denominator_3 * numerator_3)
-    coef_19 = coef_18 - 3.0 * (denominator_2 * numerator_4)
-    coef_20 = coef_19 - 2.0 * (denominator_1 * numerator_5)
-    coef_21 = -4.0 * (denominator_3 * numerator_4)
-    coef_22 = coef_21 - 3.0 * (denominator_2 * numerator_5)
-    coef_23 = 4.0 * (denominator_3 * numerator_5)
+    coef = den0 * num0
+    coef_2 = 2.0 * num2
+    coef_3 = den0 * num1 + 2.0 * (den1 * num0)
+    coef_4 = 3.0 * num3
+    coef_5 = den0 * num2 + 2.0 * (den1 * num1) + 3.0 * (den2 * num0)
+    coef_6 = 4.0 * num4
+    coef_7 = den0 * num3 + 2.0 * (den1 * num2) + 3.0 * (den2 * num1)
+    coef_8 = coef_7 + 4.0 * (den3 * num0)
+    coef_9 = 5.0 * num5
+    coef_10 = -den0 * num4 - 4.0 * (den3 * num1) - 3.0 * (den2 * num2)
+    coef_11 = coef_10 - 2.0 * (den1 * num3)
+    coef_12 = -den0 * num5 - 4.0 * (den3 * num2) - 3.0 * (den2 * num3)
+    coef_13 = coef_12 - 2.0 * (den1 * num4)
+    coef_14 = -4.0 * (den3 * num3) - 3.0 * (den2 * num4) - 2.0 * (den1 * num5)
+    coef_15 = -4.0 * (den3 * num4) - 3.0 * (den2 * num5)
+    coef_16 = 4.0 * (den3 * num5)
 
     # common denominator
-    poly = x * (denominator_1 + x * (denominator_2 + denominator_3 * x))
-    poly = denominator_0 + poly
-    dy_dnumerator_0 = primitives.reciprocal(tl.abs(x * poly) + 1.0)
+    poly = den0 + x * (den1 + x * (den2 + den3 * x))
+    dy_dnum0 = primitives.reciprocal(tl.abs(x * poly) + 1.0)
     term = 1.152921504606847e+18 * x * poly
     sign = tl.where(term < 0.0, tl.full(term.shape, -1.0, term.dtype), 1.0)
-    term_2 = dy_dnumerator_0 * sign
-    poly_2 = x * (coef_17 + x * (coef_20 + x * (coef_22 - coef_23 * x)))
-    poly_3 = (coef_11 + dy_dnumerator_0 * (coef_14 + poly_2) * sign) * x
-    poly_3 = coef_4 - coef_6 * term_2 + x * (coef_7 - coef_10 * term_2 + poly_3)
-    poly_3 = x * (coef_2 - coef_3 * term_2 + x * poly_3)
-    dy_dx = dy_dnumerator_0 * (numerator_1 - coef * term_2 + poly_3)
-    dy_dnumerator_1 = dy_dnumerator_0 * x
-    dy_dnumerator_2 = dy_dnumerator_1 * x
-    dy_dnumerator_3 = dy_dnumerator_2 * x
-    dy_dnumerator_4 = dy_dnumerator_3 * x
-    dy_dnumerator_5 = dy_dnumerator_4 * x
-    poly_4 = x * (numerator_3 + x * (numerator_4 + numerator_5 * x))
-    poly_4 = numerator_0 + x * (numerator_1 + x * (numerator_2 + poly_4))
-    term_3 = dy_dnumerator_0 * poly_4 * dy_dnumerator_0 * sign * x
-    dy_ddenominator_0 = -term_3
+    term_2 = dy_dnum0 * sign
+    poly_2 = x * (coef_13 + x * (coef_14 + x * (coef_15 - coef_16 * x)))
+    poly_3 = (coef_9 + dy_dnum0 * (coef_11 + poly_2) * sign) * x
+    poly_3 = coef_4 - coef_5 * term_2 + x * (coef_6 - coef_8 * term_2 + poly_3)
+    poly_3 = num1 - coef * term_2 + x * (coef_2 - coef_3 * term_2 + x * poly_3)
+    dy_dx = dy_dnum0 * poly_3
+    dy_dnum1 = dy_dnum0 * x
+    dy_dnum2 = dy_dnum1 * x
+    dy_dnum3 = dy_dnum2 * x
+    dy_dnum4 = dy_dnum3 * x
+    dy_dnum5 = dy_dnum4 * x
+    poly_4 = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
+    term_3 = dy_dnum0 * poly_4 * dy_dnum0 * sign * x
+    dy_dden0 = -term_3
     term_4 = term_3 * x
-    dy_ddenominator_1 = -term_4
+    dy_dden1 = -term_4
     term_5 = term_4 * x
-    dy_ddenominator_2 = -term_5
-    dy_ddenominator_3 = -term_5 * x
+    dy_dden2 = -term_5
+    dy_dden3 = -term_5 * x
     return (
-        dy_dx, dy_dnumerator_0, dy_dnumerator_1, dy_dnumerator_2, dy_dnumerator_3, dy_dnumerator_4,
-        dy_dnumerator_5, dy_ddenominator_0, dy_ddenominator_1, dy_ddenominator_2, dy_ddenominator_3,
+        dy_dx, dy_dnum0, dy_dnum1, dy_dnum2, dy_dnum3, dy_dnum4, dy_dnum5, dy_dden0, dy_dden1,
+        dy_dden2, dy_dden3,
     )

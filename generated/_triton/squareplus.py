@@ -53,45 +53,15 @@ def value(x, b):
 @triton.jit
 def slopes(x, b):
     """The first derivatives."""
-    if x.dtype == tl.float64:
-        # These depend on no input.
-        coef = 0.25 * b
+    # These depend on no input.
+    coef = 0.25 * b
 
-        # conjugate, scaling, dominant term
-        x_negative = x < 0.0
-        abs_x = tl.abs(x)
-        abs_x_above_1_16e_77 = abs_x > 1.157920892373162e+77
-        fixed = tl.full(abs_x.shape, 2.191809349008403e-193, abs_x.dtype)
-        sign = tl.where(abs_x_above_1_16e_77, fixed, 1.0)
-        term = sign * x
-        fixed_2 = tl.full(abs_x.shape, 4.562440617622195e+192, abs_x.dtype)
-        root = primitives.sqrt(term * term + b * (sign * sign))
-        den = root * tl.where(abs_x_above_1_16e_77, fixed_2, 1.0)
-        inv_den = primitives.reciprocal(0.5 * x - 0.5 * den)
-        inv_x = primitives.reciprocal(x)
-        inv_den_2 = primitives.reciprocal(primitives.sqrt(b * (inv_x * inv_x) + 1.0))
-        sign_2 = tl.where(x_negative, tl.full(x.shape, -1.0, x.dtype), 1.0)
-        term_2 = -coef * (inv_den * primitives.reciprocal(den))
-        dy_dx = tl.where(x_negative, term_2, 0.5 * (inv_den_2 * sign_2) + 0.5)
-        return (dy_dx,)
-    else:
-        # These depend on no input.
-        coef = 0.25 * b
-
-        # conjugate, scaling, dominant term
-        x_negative = x < 0.0
-        abs_x = tl.abs(x)
-        abs_x_above_4_29e_09 = abs_x > 4294967296.0
-        fixed = tl.full(abs_x.shape, 8.271806125530277e-25, abs_x.dtype)
-        sign = tl.where(abs_x_above_4_29e_09, fixed, 1.0)
-        term = sign * x
-        fixed_2 = tl.full(abs_x.shape, 1.2089258196146292e+24, abs_x.dtype)
-        root = primitives.sqrt(term * term + b * (sign * sign))
-        den = root * tl.where(abs_x_above_4_29e_09, fixed_2, 1.0)
-        inv_den = primitives.reciprocal(0.5 * x - 0.5 * den)
-        inv_x = primitives.reciprocal(x)
-        inv_den_2 = primitives.reciprocal(primitives.sqrt(b * (inv_x * inv_x) + 1.0))
-        sign_2 = tl.where(x_negative, tl.full(x.shape, -1.0, x.dtype), 1.0)
-        term_2 = -coef * (inv_den * primitives.reciprocal(den))
-        dy_dx = tl.where(x_negative, term_2, 0.5 * (inv_den_2 * sign_2) + 0.5)
-        return (dy_dx,)
+    # dominant term, conjugate
+    inv_x = primitives.reciprocal(x)
+    inv_x2 = inv_x * inv_x
+    root = primitives.sqrt(b * inv_x2 + 1.0)
+    inv_root = primitives.reciprocal(root)
+    sign = tl.where(x < 0.0, tl.full(x.shape, -1.0, x.dtype), 1.0)
+    term = inv_x2 * inv_root * primitives.reciprocal(0.5 * sign - 0.5 * root)
+    dy_dx = tl.where(x < -0.5, -coef * term, 0.5 * (inv_root * sign) + 0.5)
+    return (dy_dx,)

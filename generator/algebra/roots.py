@@ -19,7 +19,7 @@ MAX_SCANNED_ROOTS = 24
 SCAN = [-size for size in reversed(_SIZES)] + [0.0] + _SIZES
 
 
-def sign_at(expr: Expr, point: dict[Symbol, object] | None = None) -> int | None:
+def sign_at(expr: Expr, point: Mapping[Symbol, object] | None = None) -> int | None:
     """-1, 0 or 1, or None where `expr` is undefined."""
     value = Points([point or {}]).values(expr)[0]
     return None if value == NAN else mpmath.libmp.mpf_sign(value)

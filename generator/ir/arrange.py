@@ -62,7 +62,8 @@ class Arranger:
         if expr.is_Add or expr.is_Mul or (expr.is_Pow and _is_product(expr)):
             # For a sum of parameters, the parameters play the part of the inputs.
             moving = self._inputs_of(expr) or tuple(symbols_in(expr))
-            return self._sum([_term(term, moving) for term in Add.make_args(expr)])
+            terms = [_term(term, moving) for term in Add.make_args(expr)]
+            return self._sum(reduce(_in_magnitude, self._inputs_of(expr), terms))
         return self._function(expr)
 
     def _function(self, expr: Expr) -> Node:
@@ -222,6 +223,33 @@ def _term(term: Expr, moving: Sequence[Symbol]) -> Term:
     return Mul(*coefficient), factors
 
 
+def _in_magnitude(terms: list[Term], x: Symbol) -> list[Term]:
+    """A sum that mixes x and |x|, in powers of |x| as far as it can be: one Horner form, not two."""
+    size, sign = sp.Abs(x), f.sgn(x)
+    if len(terms) < 3 or not any(size in factors and x in factors for _, factors in terms):
+        return terms
+    merged: dict[frozenset[tuple[Expr, int]], Expr] = {}
+    for coefficient, factors in terms:
+        factors = factors.copy()
+        for factor in list(factors):
+            if isinstance(factor, sp.Abs) and not (scale := factor.args[0] / x).has(x):
+                count = factors.pop(factor)
+                coefficient, factors[size] = (
+                    coefficient * sp.Abs(scale) ** count,
+                    factors[size] + count,
+                )
+        if degree := factors[x] + factors[size]:
+            is_odd = (factors[x] + factors[sign]) % 2
+            factors[x], factors[size], factors[sign] = is_odd, degree - is_odd, 0
+        key = frozenset((+factors).items())
+        merged[key] = merged.get(key, S.Zero) + coefficient
+    # Sorted, since a set's order changes from run to run.
+    return [
+        (coefficient, Counter(dict(sorted(key, key=lambda item: sp.default_sort_key(item[0])))))
+        for key, coefficient in merged.items()
+    ]
+
+
 def _joined(factors: Counter[Expr]) -> Expr:
     return Mul(*factors.elements(), evaluate=False)
 
@@ -246,7 +274,8 @@ def _with_squares(
 def _interleaved(factors: list[tuple[float, Node]], scale: Node) -> Node:
     """Multiply so that the partial product stays near 1 for as long as it can."""
     level = [node for degree, node in factors if degree == 0]
-    moving = sorted((item for item in factors if item[0]), key=lambda item: item[0])
+    # |x| sorts before x, so it is taken after the run of x's that other products share.
+    moving = sorted((item for item in factors if item[0]), key=lambda i: (i[0], i[1].op != "abs"))
     order: list[Node] = []
     total = 0.0
     while moving:

@@ -39,10 +39,10 @@ def _guard(program: Program) -> Program:
             raise TooLarge
         if node.op == "argument" and branch:
             outer, (condition, taken) = copy(node, branch[:-1]), branch[-1]
-            sides = outer, apply("detach", node)
-            return where(condition, *(sides if taken else reversed(sides)))
+            frozen = apply("detach", node)
+            return where(condition, outer, frozen) if taken else where(condition, frozen, outer)
         if node.op == "where":
-            condition, *sides = node.args[0], *node.args[1:]
+            condition, *sides = node.args
             inner = [
                 branch if _is_harmless(side) else (*branch, (condition, taken))
                 for side, taken in zip(sides, (True, False), strict=True)

@@ -42,8 +42,11 @@ class Dialect:
     reserved: Collection[str]
 
 
-def ascii_name(name: str) -> str:
-    """`α` as `alpha`, since not every compiler takes Unicode names."""
+def local_name(name: str) -> str:
+    """`α` as `alpha`, which every compiler takes, and `weight_numerator_3` as `num3`."""
+    if coefficient := re.fullmatch(r"(?:\w+_)?([a-z]+)_(\d+)", name):
+        word, index = coefficient.groups()
+        return (word if len(word) <= 6 else word[:3]) + index
     words = (c if c.isascii() else unicodedata.name(c, "u").split()[-1].lower() for c in name)
     return re.sub(r"\W", "_", "".join(words))
 
@@ -55,7 +58,7 @@ class Listing:
         self._program, self._dialect = program, dialect
         self._taken = {*dialect.reserved, *keyword.kwlist, "math", "float", "abs"}
         self._names: dict[Node, str] = {}
-        self.arguments = [self._claim(ascii_name(name)) for name in program.arguments]
+        self.arguments = [self._claim(local_name(name)) for name in program.arguments]
         self.lines: list[str] = []
 
         nodes = in_order(program.outputs)

@@ -25,7 +25,7 @@ COSTS = {
     # full(like, c): the constant c, typed as `like` is.
     "full": 0,
     **dict.fromkeys(("add", "sub", "mul", "abs", "where", "rint", *COMPARISONS.values()), 1),
-    **{"reciprocal": 3, "div": 5, "sqrt": 4, "exp": 5, "log": 12, "sigmoid": 9},
+    **{"reciprocal": 3, "div": 9, "sqrt": 4, "exp": 5, "log": 12, "sigmoid": 9},
     # exponent(x) = floor(log2(x)) and exp2i(n) = 2**n, both exact, for normal numbers.
     **{"exponent": 3, "exp2i": 3},
     **{"expm1": 14, "log1p": 16, "tanh": 16, "erf": 20, "erfc": 22, "atan": 20},
@@ -182,7 +182,8 @@ def in_order(outputs: Iterable[Node]) -> list[Node]:
 
 def cost(outputs: Iterable[Node], inputs: Collection[str] = ()) -> float:
     """Given the names of the inputs, work that depends on none counts little: it is done once."""
-    total, varies = 0.0, {}
+    total = 0.0
+    varies: dict[Node, bool] = {}
     for node in in_order(outputs):
         is_input = node.op == "argument" and (not inputs or node.data in inputs)
         varies[node] = is_input or any(varies[arg] for arg in node.args)

@@ -13,7 +13,7 @@ from ..ir.arrange import Arranger
 from ..ir.emulate import Emulator
 from ..ir.expansions import expanded
 from ..ir.guard import TRACEABLE_OPERATIONS, guarded
-from ..ir.listing import ascii_name
+from ..ir.listing import local_name
 from ..ir.program import Label, Node, Precision, Program, Routine, apply, argument, typed, where
 from ..model import Activation, Lowered, Stabilized, Wrt
 
@@ -85,7 +85,7 @@ def _program(stable: Stabilized, outputs: Sequence[Wrt], precision: Precision) -
 
 
 def _name(wrt: Wrt) -> str:
-    names = [ascii_name(symbol.name) for symbol in wrt]
+    names = [local_name(symbol.name) for symbol in wrt]
     if len(names) == 2:
         return f"d2y_d{names[0]}2" if names[0] == names[1] else f"d2y_d{names[0]}_d{names[1]}"
     return f"dy_d{names[0]}" if names else "y"

@@ -192,11 +192,8 @@ class _Resolver:
         if choice is not None:
             sides = (self._root(base.xreplace({choice: side}), power) for side in choice.args[1:])
             return Where(choice.args[0], *sides)
-        if (
-            base == 0
-            and sign_at(power, dict.fromkeys(symbols_in(power), 1.0) | self.activation.values())
-            == 1
-        ):
+        defaults = {**dict.fromkeys(symbols_in(power), 1.0), **self.activation.values()}
+        if base == 0 and sign_at(power, defaults) == 1:
             return S.Zero
         return base**power
 

@@ -26,7 +26,7 @@ def with_reliable_tests(
             if (before, test) not in tests:
                 tests[before, test] = test
                 if not test.left.is_Symbol and depends(test, activation.inputs):
-                    live = [rows[i] for i in np.flatnonzero(on_path(points, before, len(rows)))]
+                    live = [rows[i] for i in np.flatnonzero(on_path(points, before, len(rows))).tolist()]
                     if live:
                         tests[before, test] = _reliable(
                             test, Trial(activation, before, live), margin
@@ -43,7 +43,8 @@ def _reliable(test: Condition, trial: Trial, margin: float) -> Condition:
     target = Target(trial, difference, order=0, has_limits=False)
     target.excuse(trial.activation.variables)
     target.relax()
-    clear = ~trial.rounds_to_zero(difference) & (np.abs(trial.exact(difference)) > 1e-30)
+    clear = np.abs(target.truth) > 2e-6 * target.scale + 1e-30
+    clear &= ~trial.rounds_to_zero(difference)
     clear &= ~trial.far_from_defaults & (trial.size <= target.reach)
 
     for phase in target.phases:

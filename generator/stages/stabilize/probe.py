@@ -36,7 +36,7 @@ def _line() -> Floats:
 
 
 class Probe:
-    """Dense lines through one piece: one at the defaults, and one that takes turns at the samples."""
+    """Dense lines through one piece: one at the defaults, and one that cycles the samples."""
 
     def __init__(self, trial: Trial) -> None:
         self.trial, inputs = trial, trial.inputs
@@ -44,7 +44,7 @@ class Probe:
         line = _line()
         line = line[(low <= line) & (line <= high)]
         default, *others = samples(trial.activation)
-        other_input = np.resize(np.float32([0.73, -1.9, 0.011, 11.3]).clip(low, high), len(line))
+        other_input = np.resize(np.array([0.73, -1.9, 0.011, 11.3], np.float32).clip(low, high), len(line))
         blocks = [
             {s: np.resize([sample[s] for sample in chosen], len(line)) for s in default}
             | {y: line if y == x else other_input for y in inputs}
@@ -99,7 +99,7 @@ class Probe:
                     v[errors > margin] for v in (at, gap, wide, scale, errors)
                 )
         rows: list[Row] = []
-        position = sum(self._columns[x][at] for x in inputs)
+        position = np.sum([self._columns[x][at] for x in inputs], axis=0)
         while len(rows) < _SUSPECTS and errors.max(initial=0) > margin:
             worst = int(errors.argmax())
             rows.append({s: float(column[at[worst]]) for s, column in self._columns.items()})

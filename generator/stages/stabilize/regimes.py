@@ -54,7 +54,7 @@ def join(candidates: Sequence[Candidate], target: Target) -> Form | int:
         remaining = remaining & (side * key.values >= edge)
 
     passing = np.flatnonzero(~(failures & remaining).any(axis=1))
-    last = min(passing, key=lambda i: candidates[i].cost)
+    last = min(passing.tolist(), key=lambda i: candidates[i].cost)
     form, failing = candidates[last].form, failures[last]
     for key, side, index, scope in reversed(steps):
         values = side * key.values
@@ -107,7 +107,7 @@ def _best_step(
             narrow = first - last < 0.4 * np.abs(first)
             extra = key.cost + 20 * narrow + off_zero * (first * np.sign(last) > 0)
         totals = np.where(last < first, costs[:, None] + costs[None, :] + extra, np.inf)
-        for flat in np.argsort(totals, axis=None, kind="stable")[:12]:
+        for flat in np.argsort(totals, axis=None, kind="stable")[:48]:
             i, j = divmod(int(flat), len(costs))
             if np.isfinite(totals[i, j]):
                 steps.append(((0, together(i, j) + extra[i, j]), key, side, i))

@@ -81,9 +81,9 @@ class Search:
         for seed in self.seeds:
             self._consider(seed)
         # This is done even if a seed passes, in case it finds something cheaper.
-        for seed in [self.pool[seed.formula] for seed in self.seeds if seed.formula in self.pool]:
-            for row in self._representatives(np.flatnonzero(seed.failures))[:2]:
-                self._apply(IDENTITIES, seed, row)
+        for start in [self.pool[seed.formula] for seed in self.seeds if seed.formula in self.pool]:
+            for row in self._representatives(start.failures)[:2]:
+                self._apply(IDENTITIES, start, row)
         # One form for the whole piece is cheaper to run than several, where that matters.
         for _ in range(GLOBAL_STEPS if self.target.order < 2 else 0):
             if not self._passing() and self._work < MAX_WORK / 4:
@@ -109,13 +109,13 @@ class Search:
         candidates = list(filter(among, self.pool.values()))
         uncovered = np.all([c.failures for c in candidates], axis=0) & self._finite
         if uncovered.any():
-            return self._middle(np.flatnonzero(uncovered))
+            return self._representatives(uncovered)[0]
         joined = join(candidates, self.target)
         if not isinstance(joined, Form):
             return joined
         wrong = (self.target.errors(joined.formula) > self.margin) & self._finite
         if wrong.any():
-            return self._middle(np.flatnonzero(wrong))
+            return self._representatives(wrong)[0]
         self._add(joined, joined)
         return None
 
@@ -126,13 +126,10 @@ class Search:
         patches = int((candidate.failures & ~self._finite).sum())
         return int((candidate.failures & scope).sum()), candidate.cost + 3 * patches
 
-    def _middle(self, indices: Sequence[int]) -> int:
-        """A typical row of the zone that most of `indices` are in."""
-        return self._representatives(indices)[0]
-
-    def _representatives(self, indices: Sequence[int]) -> list[int]:
+    def _representatives(self, rows: Flags) -> list[int]:
+        """A typical one of `rows` from each zone, the zone with the most of them first."""
         zones: dict[tuple[int, ...], list[int]] = {}
-        for index in sorted(indices, key=lambda i: self.trial.size[i]):
+        for index in sorted(np.flatnonzero(rows).tolist(), key=lambda i: self.trial.size[i]):
             zones.setdefault(tuple(self._zones[index]), []).append(int(index))
         return [rows[len(rows) // 2] for rows in sorted(zones.values(), key=len, reverse=True)]
 
@@ -140,7 +137,7 @@ class Search:
         """Apply every rule to the most promising form that has not been tried on its failures."""
         ranked = sorted(self.pool.values(), key=lambda c: self._rank(c, scope))
         for candidate in sorted(ranked, key=lambda c: shallow * len(c.bare.rules)):
-            rows = self._representatives(np.flatnonzero(candidate.failures & scope))[:3]
+            rows = self._representatives(candidate.failures & scope)[:3]
             if stuck is not None and candidate.failures[stuck]:
                 rows = [stuck]
             rows = [row for row in rows if self._is_new(APPROXIMATIONS, candidate, row)]
