@@ -15,7 +15,7 @@ def condition(function, x):
 
 
 @pytest.mark.parametrize("precision", Precision)
-@pytest.mark.parametrize("name", sorted(SPECIAL_FUNCTIONS - {"pow"}))
+@pytest.mark.parametrize("name", sorted(SPECIAL_FUNCTIONS & set(dir(mpmath)) - {"sign"}))
 def test_expansion_is_within_a_few_roundings(name, precision):
     x = np.concatenate([SIZES, -SIZES]).astype(precision.value)
     x = x[x > {"log": 0, "log1p": -1}.get(name, -np.inf)]
@@ -26,7 +26,6 @@ def test_expansion_is_within_a_few_roundings(name, precision):
             abs(float(y) - function(at)) / (float(unit) * condition(function, at) + 1e-35)
             for at, y in zip(map(mpmath.mpf, x.tolist()), found, strict=True)
         ]
-    print(name, precision, float(max(errors)), x[np.argmax(errors)])
     assert max(errors) < 6
 
 

@@ -28,6 +28,50 @@ def tanh(x):
         return ops.where(abs_x < 0.625, near, ops.where(x < 0.0, -far, far))
 
 
+def sign(x):
+    """The slope of |x|: -1 below zero, and 1 from zero on."""
+    return ops.where(x < 0.0, ops.constant(-1.0, x.dtype), 1.0)
+
+
+def finite(x):
+    """x, with an infinity replaced by about the largest finite number."""
+    if x.dtype == ops.float64:
+        above_lowest = ops.where(x < -1.7976751579309672e+308, -1.7976751579309672e+308, x)
+        x_above_1_8e_308 = x > 1.7976751579309672e+308
+        return ops.where(x_above_1_8e_308, 1.7976751579309672e+308, above_lowest)
+    else:
+        above_lowest = ops.where(x < -3.4027894e+38, -3.4027894e+38, x)
+        return ops.where(x > 3.4027894e+38, 3.4027894e+38, above_lowest)
+
+
+def shrink(x):
+    """A power of two that brings the square of a large x into range, and otherwise 1."""
+    if x.dtype == ops.float64:
+        abs_x = ops.abs(x)
+        is_large = abs_x > 1.157920892373162e+77
+        fixed = ops.constant(2.191809349008403e-193, abs_x.dtype)
+        return ops.where(is_large, fixed, 1.0)
+    else:
+        abs_x = ops.abs(x)
+        is_large = abs_x > 4294967296.0
+        fixed = ops.constant(8.271806125530277e-25, abs_x.dtype)
+        return ops.where(is_large, fixed, 1.0)
+
+
+def unshrink(x):
+    """1 / shrink(x)."""
+    if x.dtype == ops.float64:
+        abs_x = ops.abs(x)
+        is_large = abs_x > 1.157920892373162e+77
+        fixed = ops.constant(4.562440617622195e+192, abs_x.dtype)
+        return ops.where(is_large, fixed, 1.0)
+    else:
+        abs_x = ops.abs(x)
+        is_large = abs_x > 4294967296.0
+        fixed = ops.constant(1.2089258196146292e+24, abs_x.dtype)
+        return ops.where(is_large, fixed, 1.0)
+
+
 def log1p(x):
     """log(1 + x), by a series where the sum would round."""
     if x.dtype == ops.float64:
@@ -45,3 +89,8 @@ def log1p(x):
         poly = 0.66666317 + s2 * (0.40024853 + s2 * (0.27961418 + s2 * 0.28174657))
         near = s * (2.0 + s2 * poly)
         return ops.where(ops.abs(x) < 0.5, near, ops.log(1.0 + x))
+
+
+def softplus(x):
+    """log(1 + exp(x)), with an exponential that cannot overflow."""
+    return ops.where(x < 0.0, 0.0, x) + log1p(ops.exp(-ops.abs(x)))

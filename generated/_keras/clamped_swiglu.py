@@ -11,7 +11,7 @@ from . import _special
 
 
 def value(gate, val):
-    """The activation."""
+    """y = (Min(7, Max(-7, val)) + 1)*sigmoid(851*Min(7, gate)/500)*Min(7, gate)"""
     # gate < 7
     chosen = ops.where(val > -7.0, val, -7.0)
     poly = ops.where(chosen < 7.0, chosen, 7.0) + 1.0

@@ -10,8 +10,8 @@ from .._specs import SPECS as _SPECS
 
 
 def value(x, alpha):
-    """The activation."""
-    # x < 0: dominant term
+    """y = Piecewise((x, x >= 0), (x/sqrt(alpha*x**2 + 1), True))"""
+    # x < 0. Rewritten by: dominant term.
     poly = alpha * x * x + 1.0
     inv_x = 1.0 / x
     term = -1.0 / ops.sqrt(alpha + inv_x * inv_x)
@@ -21,7 +21,7 @@ def value(x, alpha):
 
 def slopes(x, alpha):
     """The first derivatives."""
-    # x < 0: common denominator
+    # x < 0. Rewritten by: common denominator.
     inv_den = 1.0 / ops.sqrt(alpha * x * x + 1.0)
     dy_dx_left = inv_den * inv_den * inv_den
     return (ops.where(x != x, x, ops.where(x < 0.0, dy_dx_left, 1.0)),)
@@ -32,7 +32,7 @@ def curvatures(x, alpha):
     # These depend on no input.
     coef = 3.0 * alpha
 
-    # x < 0: common denominator
+    # x < 0. Rewritten by: common denominator.
     inv_den = 1.0 / ops.sqrt(alpha * x * x + 1.0)
     d2y_dx2_left = -coef * (inv_den * x * inv_den * inv_den * inv_den * inv_den)
     return (ops.where(x < 0.0, d2y_dx2_left, 0.0),)

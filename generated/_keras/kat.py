@@ -7,279 +7,217 @@ from .._runtime.keras.function import Function as _Function
 from .._runtime.keras.function import serializable as _serializable
 from .._runtime.keras.layers import Activation as _Activation
 from .._specs import SPECS as _SPECS
+from . import _special
 
 
-def value(
-    x, weight_numerator_0, weight_numerator_1, weight_numerator_2, weight_numerator_3,
-    weight_numerator_4, weight_numerator_5, weight_denominator_0, weight_denominator_1,
-    weight_denominator_2, weight_denominator_3,
-):
+def value(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     """The activation."""
     # These depend on no input.
-    size = ops.abs(weight_denominator_1)
-    size_2 = ops.abs(weight_denominator_3)
-    size_3 = ops.abs(weight_denominator_2)
+    abs_den0 = ops.abs(den0)
+    abs_den1 = ops.abs(den1)
+    abs_den2 = ops.abs(den2)
+    abs_den3 = ops.abs(den3)
 
-    # limit at infinity
+    # Rewritten by: limit at infinity.
     abs_x = ops.abs(x)
-    poly = x * x * (size + size_2 * x * x + size_3 * abs_x)
-    poly_2 = x * (weight_numerator_4 + weight_numerator_5 * x)
-    poly_2 = x * (weight_numerator_2 + x * (weight_numerator_3 + poly_2))
-    inv_den = 1.0 / (ops.abs(weight_denominator_0 * x) + 1.0 + poly)
-    term = inv_den * (weight_numerator_0 + x * (weight_numerator_1 + poly_2))
-    y = ops.where(abs_x == float("inf"), x, term)
-    return y
+    poly = abs_x * (abs_den1 + abs_x * (abs_den2 + abs_den3 * abs_x))
+    poly_2 = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
+    term = 1.0 / (1.0 + abs_x * (abs_den0 + poly)) * poly_2
+    return ops.where(abs_x == float("inf"), x, term)
 
 
-def slopes(
-    x, weight_numerator_0, weight_numerator_1, weight_numerator_2, weight_numerator_3,
-    weight_numerator_4, weight_numerator_5, weight_denominator_0, weight_denominator_1,
-    weight_denominator_2, weight_denominator_3,
-):
+def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     """The first derivatives."""
     # These depend on no input.
-    size = ops.abs(weight_denominator_1)
-    size_2 = ops.abs(weight_denominator_3)
-    size_3 = ops.abs(weight_denominator_2)
-    coef = 2.0 * weight_numerator_2
-    coef_2 = 3.0 * weight_numerator_3
-    coef_3 = 4.0 * weight_numerator_4
-    coef_4 = 5.0 * weight_numerator_5
-    coef_5 = 1.152921504606847e+18 * weight_denominator_0
-    coef_6 = 2.0 * size
-    coef_7 = 2.0 * size_3
-    coef_8 = 4.0 * size_2
-    fixed = ops.constant(-1.0, weight_denominator_1.dtype)
-    sign = ops.where(weight_denominator_1 < 0.0, fixed, 1.0)
-    fixed_2 = ops.constant(-1.0, weight_denominator_2.dtype)
-    sign_2 = ops.where(weight_denominator_2 < 0.0, fixed_2, 1.0)
-    fixed_3 = ops.constant(-1.0, weight_denominator_3.dtype)
-    sign_3 = ops.where(weight_denominator_3 < 0.0, fixed_3, 1.0)
+    abs_den0 = ops.abs(den0)
+    abs_den1 = ops.abs(den1)
+    abs_den2 = ops.abs(den2)
+    abs_den3 = ops.abs(den3)
+    coef = 2.0 * num2
+    coef_2 = 3.0 * num3
+    coef_3 = 4.0 * num4
+    coef_4 = 5.0 * num5
+    coef_5 = 1.152921504606847e+18 * den0
+    coef_6 = 2.0 * abs_den1
+    coef_7 = 3.0 * abs_den2
+    coef_8 = 4.0 * abs_den3
+    sign_den1 = _special.sign(den1)
+    sign_den2 = _special.sign(den2)
+    sign_den3 = _special.sign(den3)
     abs_x = ops.abs(x)
-    poly = x * x * (size + size_2 * x * x + size_3 * abs_x)
-    dy_dweight_numerator_0 = 1.0 / (ops.abs(weight_denominator_0 * x) + 1.0 + poly)
-    poly_2 = x * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)))
-    poly_3 = x * (weight_numerator_4 + weight_numerator_5 * x)
-    poly_3 = x * (weight_numerator_2 + x * (weight_numerator_3 + poly_3))
-    poly_3 = weight_numerator_0 + x * (weight_numerator_1 + poly_3)
-    term = dy_dweight_numerator_0 * poly_3
-    term_2 = coef_5 * x
-    sign_4 = ops.where(term_2 < 0.0, ops.constant(-1.0, term_2.dtype), 1.0)
-    term_3 = size_3 * ops.where(x < 0.0, ops.constant(-1.0, x.dtype), 1.0)
-    poly_4 = x * (coef_6 + coef_7 * abs_x + x * (coef_8 * x + term_3))
-    term_4 = term * (weight_denominator_0 * sign_4 + poly_4)
-    dy_dx = dy_dweight_numerator_0 * (weight_numerator_1 + poly_2 - term_4)
-    dy_dweight_numerator_1 = dy_dweight_numerator_0 * x
-    dy_dweight_numerator_2 = dy_dweight_numerator_1 * x
-    dy_dweight_numerator_3 = dy_dweight_numerator_2 * x
-    dy_dweight_numerator_4 = dy_dweight_numerator_3 * x
-    dy_dweight_numerator_5 = dy_dweight_numerator_4 * x
-    term_5 = term * dy_dweight_numerator_0
-    dy_dweight_denominator_0 = -term_5 * sign_4 * x
-    term_6 = term_5 * x * x
-    dy_dweight_denominator_1 = -sign * term_6
-    dy_dweight_denominator_2 = -sign_2 * (term_5 * abs_x * x * x)
-    dy_dweight_denominator_3 = -sign_3 * (term_6 * x) * x
+    poly = abs_x * (abs_den1 + abs_x * (abs_den2 + abs_den3 * abs_x))
+    dy_dnum0 = 1.0 / (1.0 + abs_x * (abs_den0 + poly))
+    poly_2 = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
+    term = dy_dnum0 * poly_2
+    sign = _special.sign(coef_5 * x)
+    poly_3 = den0 * sign + x * (coef_6 + abs_x * (coef_7 + coef_8 * abs_x))
+    poly_4 = num1 + x * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)))
+    dy_dx = dy_dnum0 * (poly_4 - term * poly_3)
+    dy_dnum1 = dy_dnum0 * x
+    dy_dnum2 = dy_dnum1 * x
+    dy_dnum3 = dy_dnum2 * x
+    dy_dnum4 = dy_dnum3 * x
+    dy_dnum5 = dy_dnum4 * x
+    term_2 = term * dy_dnum0
+    dy_dden0 = -term_2 * sign * x
+    term_3 = term_2 * x * x
+    dy_dden1 = -sign_den1 * term_3
+    dy_dden2 = -sign_den2 * (term_3 * abs_x)
+    dy_dden3 = -sign_den3 * (term_3 * x) * x
     return (
-        dy_dx, dy_dweight_numerator_0, dy_dweight_numerator_1, dy_dweight_numerator_2,
-        dy_dweight_numerator_3, dy_dweight_numerator_4, dy_dweight_numerator_5,
-        dy_dweight_denominator_0, dy_dweight_denominator_1, dy_dweight_denominator_2,
-        dy_dweight_denominator_3,
+        dy_dx, dy_dnum0, dy_dnum1, dy_dnum2, dy_dnum3, dy_dnum4, dy_dnum5, dy_dden0, dy_dden1,
+        dy_dden2, dy_dden3,
     )
 
 
-def curvatures(
-    x, weight_numerator_0, weight_numerator_1, weight_numerator_2, weight_numerator_3,
-    weight_numerator_4, weight_numerator_5, weight_denominator_0, weight_denominator_1,
-    weight_denominator_2, weight_denominator_3,
-):
+def curvatures(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     """The second derivatives that are not zero."""
     # These depend on no input.
-    size = ops.abs(weight_denominator_1)
-    size_2 = ops.abs(weight_denominator_3)
-    size_3 = ops.abs(weight_denominator_2)
-    coef = 2.0 * weight_numerator_2
-    coef_2 = 6.0 * weight_numerator_3
-    coef_3 = 12.0 * weight_numerator_4
-    coef_4 = 20.0 * weight_numerator_5
-    coef_5 = 1.152921504606847e+18 * weight_denominator_0
-    coef_6 = 2.0 * size
-    coef_7 = 2.0 * size_3
-    coef_8 = 4.0 * size_2
-    coef_9 = 12.0 * size_2
-    coef_10 = 4.0 * size_3
-    coef_11 = 3.0 * weight_numerator_3
-    coef_12 = 4.0 * weight_numerator_4
-    coef_13 = 5.0 * weight_numerator_5
-    size_4 = ops.abs(weight_denominator_0)
-    coef_14 = 2.0 * weight_numerator_3
-    coef_15 = 6.0 * weight_numerator_2
-    coef_16 = 12.0 * weight_numerator_1
-    coef_17 = 20.0 * weight_numerator_0
-    coef_18 = 3.0 * size_4
-    coef_19 = 6.0 * size_4
-    coef_20 = 3.0 * weight_numerator_2
-    coef_21 = 4.0 * weight_numerator_1
-    coef_22 = 5.0 * weight_numerator_0
-    fixed = ops.constant(-1.0, weight_denominator_1.dtype)
-    sign = ops.where(weight_denominator_1 < 0.0, fixed, 1.0)
-    fixed_2 = ops.constant(-1.0, weight_denominator_2.dtype)
-    sign_2 = ops.where(weight_denominator_2 < 0.0, fixed_2, 1.0)
-    coef_23 = 2.0 * sign_2
-    fixed_3 = ops.constant(-1.0, weight_denominator_3.dtype)
-    sign_3 = ops.where(weight_denominator_3 < 0.0, fixed_3, 1.0)
-    coef_24 = 2.0 * sign
-    coef_25 = 2.0 * sign_3
-    coef_26 = 2.0 * (sign * sign_2)
-    coef_27 = 2.0 * (sign * sign_3)
-    coef_28 = 2.0 * (sign_2 * sign_3)
+    abs_den0 = ops.abs(den0)
+    abs_den1 = ops.abs(den1)
+    abs_den2 = ops.abs(den2)
+    abs_den3 = ops.abs(den3)
+    coef = 2.0 * num2
+    coef_2 = 6.0 * num3
+    coef_3 = 12.0 * num4
+    coef_4 = 20.0 * num5
+    coef_5 = 1.152921504606847e+18 * den0
+    coef_6 = 2.0 * abs_den1
+    coef_7 = 3.0 * abs_den2
+    coef_8 = 4.0 * abs_den3
+    coef_9 = 2.0 * abs_den2
+    coef_10 = 12.0 * abs_den3
+    coef_11 = 4.0 * abs_den2
+    coef_12 = 3.0 * num3
+    coef_13 = 4.0 * num4
+    coef_14 = 5.0 * num5
+    coef_15 = 1.0 * abs_den2
+    coef_16 = 2.0 * num3
+    coef_17 = 6.0 * num2
+    coef_18 = 12.0 * num1
+    coef_19 = 20.0 * num0
+    coef_20 = 3.0 * abs_den0
+    coef_21 = 6.0 * abs_den0
+    coef_22 = 3.0 * num2
+    coef_23 = 4.0 * num1
+    coef_24 = 5.0 * num0
+    sign_den1 = _special.sign(den1)
+    sign_den2 = _special.sign(den2)
+    coef_25 = 2.0 * sign_den2
+    sign_den3 = _special.sign(den3)
+    coef_26 = 2.0 * sign_den1
+    coef_27 = 2.0 * sign_den3
+    coef_28 = 2.0 * (sign_den1 * sign_den2)
+    coef_29 = 2.0 * (sign_den1 * sign_den3)
+    coef_30 = 2.0 * (sign_den2 * sign_den3)
 
-    # derivative in 1/x
-    x2 = x * x
+    # Rewritten by: derivative in 1/x.
     abs_x = ops.abs(x)
-    poly = x2 * (size + size_2 * x * x + size_3 * abs_x)
-    den = ops.abs(weight_denominator_0 * x) + 1.0 + poly
+    poly = abs_x * (abs_den1 + abs_x * (abs_den2 + abs_den3 * abs_x))
+    den = 1.0 + abs_x * (abs_den0 + poly)
     inv_den = 1.0 / den
-    term = coef_5 * x
-    sign_4 = ops.where(term < 0.0, ops.constant(-1.0, term.dtype), 1.0)
-    poly_2 = coef_6 + coef_7 * abs_x
-    sign_5 = ops.where(x < 0.0, ops.constant(-1.0, x.dtype), 1.0)
-    term_2 = size_3 * sign_5
-    poly_3 = x * (poly_2 + x * (coef_8 * x + term_2))
-    poly_3 = weight_denominator_0 * sign_4 + poly_3
-    term_3 = inv_den * poly_3
-    poly_4 = poly_2 + x * (coef_9 * x + coef_10 * sign_5)
-    poly_5 = x * (weight_numerator_4 + weight_numerator_5 * x)
-    poly_5 = x * (weight_numerator_2 + x * (weight_numerator_3 + poly_5))
-    poly_5 = weight_numerator_0 + x * (weight_numerator_1 + poly_5)
-    poly_6 = x * (coef + x * (coef_11 + x * (coef_12 + coef_13 * x)))
-    poly_6 = weight_numerator_1 + poly_6
-    poly_7 = (2.0 * term_3 * poly_3 - poly_4) * poly_5 - 2.0 * poly_3 * poly_6
-    poly_7 = coef + x * (coef_2 + x * (coef_3 + coef_4 * x)) + inv_den * poly_7
+    sign = _special.sign(coef_5 * x)
+    poly_2 = den0 * sign + x * (coef_6 + abs_x * (coef_7 + coef_8 * abs_x))
+    term = inv_den * poly_2
+    sign_x = _special.sign(x)
+    poly_3 = coef_6 + coef_9 * abs_x + x * (coef_10 * x + coef_11 * sign_x)
+    poly_4 = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
+    poly_5 = num1 + x * (coef + x * (coef_12 + x * (coef_13 + coef_14 * x)))
+    poly_6 = (2.0 * term * poly_2 - poly_3) * poly_4 - 2.0 * poly_2 * poly_5
+    poly_6 = coef + x * (coef_2 + x * (coef_3 + coef_4 * x)) + inv_den * poly_6
     inv_x = 1.0 / x
-    poly_8 = term_2 + inv_x * (size + inv_x * (inv_x + size_4 * sign_5))
-    inv_den_2 = 1.0 / (size_2 + inv_x * poly_8)
-    poly_9 = inv_x * (weight_numerator_1 + weight_numerator_0 * inv_x)
-    poly_9 = inv_x * (weight_numerator_3 + inv_x * (weight_numerator_2 + poly_9))
-    poly_10 = term_2 + inv_x * (coef_6 + inv_x * (4.0 * inv_x + coef_18 * sign_5))
-    poly_11 = coef_6 + inv_x * (12.0 * inv_x + coef_19 * sign_5)
-    poly_9 = weight_numerator_5 + inv_x * (weight_numerator_4 + poly_9)
-    poly_12 = coef_14 + inv_x * (coef_20 + inv_x * (coef_21 + coef_22 * inv_x))
-    term_4 = poly_9 * (2.0 * (poly_10 * poly_10 * inv_den_2) - poly_11)
-    poly_13 = term_4 - 2.0 * (poly_10 * (weight_numerator_4 + inv_x * poly_12))
-    poly_14 = coef_14 + inv_x * (coef_15 + inv_x * (coef_16 + coef_17 * inv_x))
-    term_5 = inv_den_2 * (poly_14 + inv_den_2 * poly_13)
-    term_6 = inv_x * inv_x * inv_x * term_5
-    d2y_dx2 = ops.where(den < 2.0, inv_den * poly_7, term_6)
-    d2y_dx_dweight_numerator_0 = -term_3 * inv_den
-    term_7 = term_3 * x
-    d2y_dx_dweight_numerator_1 = inv_den * (1.0 - term_7)
-    d2y_dx_dweight_numerator_2 = inv_den * (2.0 - term_7) * x
-    d2y_dx_dweight_numerator_3 = inv_den * (3.0 - term_7) * x * x
-    d2y_dx_dweight_numerator_4 = inv_den * (4.0 - term_7) * x * x * x
-    d2y_dx_dweight_numerator_5 = inv_den * (5.0 - term_7) * x * x * x * x
-    term_8 = inv_den * (poly_5 * (2.0 * term_7 - 1.0) - x * poly_6) * inv_den
-    d2y_dx_dweight_denominator_0 = term_8 * sign_4
-    term_9 = inv_den * poly_5
-    term_10 = x * (2.0 * term_9 * poly_3 - poly_6)
-    d2y_dx_dweight_denominator_1 = sign * (inv_den * (term_10 - 2.0 * poly_5) * inv_den * x)
-    term_11 = sign_2 * x * (sign_5 * x + 2.0 * abs_x)
-    term_12 = (coef_23 * (term_3 * abs_x * x) * x - term_11) * poly_5
-    d2y_dx_dweight_denominator_2 = inv_den * inv_den * (term_12 - sign_2 * (x2 * abs_x) * poly_6)
-    d2y_dx_dweight_denominator_3 = sign_3 * (inv_den * (term_10 - 4.0 * poly_5) * inv_den * x * x * x)
-    term_13 = inv_den * x
-    d2y_dweight_numerator_0_dweight_denominator_0 = -term_13 * inv_den * sign_4
-    term_14 = term_13 * x
-    term_15 = term_14 * inv_den
-    d2y_dweight_numerator_0_dweight_denominator_1 = -sign * term_15
-    term_16 = inv_den * abs_x * x * x
-    d2y_dweight_numerator_0_dweight_denominator_2 = -sign_2 * (term_16 * inv_den)
-    term_17 = term_14 * x
-    term_18 = term_17 * x * inv_den
-    d2y_dweight_numerator_0_dweight_denominator_3 = -sign_3 * term_18
-    d2y_dweight_numerator_1_dweight_denominator_0 = -term_15 * sign_4
-    term_19 = term_17 * inv_den
-    d2y_dweight_numerator_1_dweight_denominator_1 = -sign * term_19
-    term_20 = term_16 * x * inv_den
-    d2y_dweight_numerator_1_dweight_denominator_2 = -sign_2 * term_20
-    term_21 = term_18 * x
-    d2y_dweight_numerator_1_dweight_denominator_3 = -sign_3 * term_21
-    d2y_dweight_numerator_2_dweight_denominator_0 = -term_19 * sign_4
-    d2y_dweight_numerator_2_dweight_denominator_1 = -sign * term_18
+    term_2 = coef_15 * sign_x
+    poly_7 = term_2 + inv_x * (abs_den1 + inv_x * (inv_x + abs_den0 * sign_x))
+    inv_den_2 = 1.0 / (abs_den3 + inv_x * poly_7)
+    poly_8 = inv_x * (num3 + inv_x * (num2 + inv_x * (num1 + num0 * inv_x)))
+    poly_9 = term_2 + inv_x * (coef_6 + inv_x * (4.0 * inv_x + coef_20 * sign_x))
+    poly_10 = coef_6 + inv_x * (12.0 * inv_x + coef_21 * sign_x)
+    poly_10 = 2.0 * (poly_9 * poly_9 * inv_den_2) - poly_10
+    poly_11 = coef_16 + inv_x * (coef_22 + inv_x * (coef_23 + coef_24 * inv_x))
+    term_3 = (num5 + inv_x * (num4 + poly_8)) * poly_10
+    poly_12 = coef_16 + inv_x * (coef_17 + inv_x * (coef_18 + coef_19 * inv_x))
+    poly_13 = inv_den_2 * (term_3 - 2.0 * (poly_9 * (num4 + inv_x * poly_11)))
+    term_4 = inv_x * inv_x * inv_x * (inv_den_2 * (poly_12 + poly_13))
+    d2y_dx2 = ops.where(den < 2.0, inv_den * poly_6, term_4)
+    d2y_dx_dnum0 = -term * inv_den
+    term_5 = term * x
+    d2y_dx_dnum1 = inv_den * (1.0 - term_5)
+    d2y_dx_dnum2 = inv_den * (2.0 - term_5) * x
+    d2y_dx_dnum3 = inv_den * (3.0 - term_5) * x * x
+    d2y_dx_dnum4 = inv_den * (4.0 - term_5) * x * x * x
+    d2y_dx_dnum5 = inv_den * (5.0 - term_5) * x * x * x * x
+    term_6 = inv_den * (poly_4 * (2.0 * term_5 - 1.0) - x * poly_5) * inv_den
+    d2y_dx_dden0 = term_6 * sign
+    term_7 = inv_den * poly_4
+    term_8 = x * (2.0 * term_7 * poly_2 - poly_5)
+    d2y_dx_dden1 = sign_den1 * (inv_den * (term_8 - 2.0 * poly_4) * inv_den * x)
+    term_9 = sign_den2 * x * (sign_x * x + 2.0 * abs_x)
+    term_10 = (coef_25 * (term * abs_x * abs_x) * abs_x - term_9) * poly_4
+    poly_14 = term_10 - sign_den2 * (abs_x * abs_x * abs_x) * poly_5
+    d2y_dx_dden2 = inv_den * inv_den * poly_14
+    term_11 = inv_den * (term_8 - 4.0 * poly_4) * inv_den * x * x * x
+    d2y_dx_dden3 = sign_den3 * term_11
+    term_12 = inv_den * x
+    d2y_dnum0_dden0 = -term_12 * inv_den * sign
+    term_13 = term_12 * x
+    term_14 = term_13 * inv_den
+    d2y_dnum0_dden1 = -sign_den1 * term_14
+    d2y_dnum0_dden2 = -sign_den2 * (term_13 * abs_x * inv_den)
+    term_15 = term_13 * x
+    term_16 = term_15 * x * inv_den
+    d2y_dnum0_dden3 = -sign_den3 * term_16
+    d2y_dnum1_dden0 = -term_14 * sign
+    term_17 = term_15 * inv_den
+    d2y_dnum1_dden1 = -sign_den1 * term_17
+    d2y_dnum1_dden2 = -sign_den2 * (term_15 * abs_x * inv_den)
+    term_18 = term_16 * x
+    d2y_dnum1_dden3 = -sign_den3 * term_18
+    d2y_dnum2_dden0 = -term_17 * sign
+    d2y_dnum2_dden1 = -sign_den1 * term_16
+    d2y_dnum2_dden2 = -sign_den2 * (term_16 * abs_x)
+    term_19 = term_18 * x
+    d2y_dnum2_dden3 = -sign_den3 * term_19
+    term_20 = term_16 * sign
+    d2y_dnum3_dden0 = -term_20
+    d2y_dnum3_dden1 = -sign_den1 * term_18
+    d2y_dnum3_dden2 = -sign_den2 * (term_18 * abs_x)
+    term_21 = term_19 * x
+    d2y_dnum3_dden3 = -sign_den3 * term_21
     term_22 = term_20 * x
-    d2y_dweight_numerator_2_dweight_denominator_2 = -sign_2 * term_22
-    term_23 = term_21 * x
-    d2y_dweight_numerator_2_dweight_denominator_3 = -sign_3 * term_23
-    term_24 = term_18 * sign_4
-    d2y_dweight_numerator_3_dweight_denominator_0 = -term_24
-    d2y_dweight_numerator_3_dweight_denominator_1 = -sign * term_21
-    term_25 = term_22 * x
-    d2y_dweight_numerator_3_dweight_denominator_2 = -sign_2 * term_25
-    term_26 = term_23 * x
-    d2y_dweight_numerator_3_dweight_denominator_3 = -sign_3 * term_26
-    term_27 = term_24 * x
-    d2y_dweight_numerator_4_dweight_denominator_0 = -term_27
-    d2y_dweight_numerator_4_dweight_denominator_1 = -sign * term_23
-    term_28 = term_25 * x
-    d2y_dweight_numerator_4_dweight_denominator_2 = -sign_2 * term_28
-    term_29 = sign_3 * (term_26 * x)
-    d2y_dweight_numerator_4_dweight_denominator_3 = -term_29
-    d2y_dweight_numerator_5_dweight_denominator_0 = -term_27 * x
-    d2y_dweight_numerator_5_dweight_denominator_1 = -sign * term_26
-    d2y_dweight_numerator_5_dweight_denominator_2 = -sign_2 * (term_28 * x)
-    d2y_dweight_numerator_5_dweight_denominator_3 = -term_29 * x
-    term_30 = term_9 * inv_den
-    term_31 = term_30 * x * x
-    d2y_dweight_denominator_02 = 2.0 * (term_31 * inv_den)
-    term_32 = term_31 * x * inv_den
-    term_33 = term_32 * sign_4
-    d2y_dweight_denominator_0_dweight_denominator_1 = coef_24 * term_33
-    term_34 = term_30 * abs_x * x * x * inv_den
-    d2y_dweight_denominator_0_dweight_denominator_2 = coef_23 * (term_34 * sign_4 * x)
-    d2y_dweight_denominator_0_dweight_denominator_3 = coef_25 * (term_33 * x * x)
-    term_35 = term_32 * x
-    d2y_dweight_denominator_12 = 2.0 * term_35
-    term_36 = term_34 * x * x
-    d2y_dweight_denominator_1_dweight_denominator_2 = coef_26 * term_36
-    term_37 = term_35 * x * x
-    d2y_dweight_denominator_1_dweight_denominator_3 = coef_27 * term_37
-    d2y_dweight_denominator_22 = 2.0 * term_37
-    d2y_dweight_denominator_2_dweight_denominator_3 = coef_28 * (term_36 * x * x)
-    d2y_dweight_denominator_32 = 2.0 * (term_37 * x) * x
+    d2y_dnum4_dden0 = -term_22
+    d2y_dnum4_dden1 = -sign_den1 * term_19
+    d2y_dnum4_dden2 = -sign_den2 * (term_19 * abs_x)
+    term_23 = sign_den3 * (term_21 * x)
+    d2y_dnum4_dden3 = -term_23
+    d2y_dnum5_dden0 = -term_22 * x
+    d2y_dnum5_dden1 = -sign_den1 * term_21
+    d2y_dnum5_dden2 = -sign_den2 * (term_21 * abs_x)
+    d2y_dnum5_dden3 = -term_23 * x
+    term_24 = term_7 * inv_den * x * x
+    d2y_dden02 = 2.0 * (term_24 * inv_den)
+    term_25 = term_24 * x * inv_den
+    term_26 = term_25 * sign
+    d2y_dden0_dden1 = coef_26 * term_26
+    d2y_dden0_dden2 = coef_25 * (term_25 * abs_x * sign)
+    d2y_dden0_dden3 = coef_27 * (term_26 * x * x)
+    term_27 = term_25 * x
+    d2y_dden12 = 2.0 * term_27
+    d2y_dden1_dden2 = coef_28 * (term_27 * abs_x)
+    term_28 = term_27 * x * x
+    d2y_dden1_dden3 = coef_29 * term_28
+    d2y_dden22 = 2.0 * term_28
+    d2y_dden2_dden3 = coef_30 * (term_28 * abs_x)
+    d2y_dden32 = 2.0 * (term_28 * x) * x
     return (
-        d2y_dx2, d2y_dx_dweight_numerator_0, d2y_dx_dweight_numerator_1, d2y_dx_dweight_numerator_2,
-        d2y_dx_dweight_numerator_3, d2y_dx_dweight_numerator_4, d2y_dx_dweight_numerator_5,
-        d2y_dx_dweight_denominator_0, d2y_dx_dweight_denominator_1, d2y_dx_dweight_denominator_2,
-        d2y_dx_dweight_denominator_3, d2y_dweight_numerator_0_dweight_denominator_0,
-        d2y_dweight_numerator_0_dweight_denominator_1,
-        d2y_dweight_numerator_0_dweight_denominator_2,
-        d2y_dweight_numerator_0_dweight_denominator_3,
-        d2y_dweight_numerator_1_dweight_denominator_0,
-        d2y_dweight_numerator_1_dweight_denominator_1,
-        d2y_dweight_numerator_1_dweight_denominator_2,
-        d2y_dweight_numerator_1_dweight_denominator_3,
-        d2y_dweight_numerator_2_dweight_denominator_0,
-        d2y_dweight_numerator_2_dweight_denominator_1,
-        d2y_dweight_numerator_2_dweight_denominator_2,
-        d2y_dweight_numerator_2_dweight_denominator_3,
-        d2y_dweight_numerator_3_dweight_denominator_0,
-        d2y_dweight_numerator_3_dweight_denominator_1,
-        d2y_dweight_numerator_3_dweight_denominator_2,
-        d2y_dweight_numerator_3_dweight_denominator_3,
-        d2y_dweight_numerator_4_dweight_denominator_0,
-        d2y_dweight_numerator_4_dweight_denominator_1,
-        d2y_dweight_numerator_4_dweight_denominator_2,
-        d2y_dweight_numerator_4_dweight_denominator_3,
-        d2y_dweight_numerator_5_dweight_denominator_0,
-        d2y_dweight_numerator_5_dweight_denominator_1,
-        d2y_dweight_numerator_5_dweight_denominator_2,
-        d2y_dweight_numerator_5_dweight_denominator_3, d2y_dweight_denominator_02,
-        d2y_dweight_denominator_0_dweight_denominator_1,
-        d2y_dweight_denominator_0_dweight_denominator_2,
-        d2y_dweight_denominator_0_dweight_denominator_3, d2y_dweight_denominator_12,
-        d2y_dweight_denominator_1_dweight_denominator_2,
-        d2y_dweight_denominator_1_dweight_denominator_3, d2y_dweight_denominator_22,
-        d2y_dweight_denominator_2_dweight_denominator_3, d2y_dweight_denominator_32,
+        d2y_dx2, d2y_dx_dnum0, d2y_dx_dnum1, d2y_dx_dnum2, d2y_dx_dnum3, d2y_dx_dnum4, d2y_dx_dnum5,
+        d2y_dx_dden0, d2y_dx_dden1, d2y_dx_dden2, d2y_dx_dden3, d2y_dnum0_dden0, d2y_dnum0_dden1,
+        d2y_dnum0_dden2, d2y_dnum0_dden3, d2y_dnum1_dden0, d2y_dnum1_dden1, d2y_dnum1_dden2,
+        d2y_dnum1_dden3, d2y_dnum2_dden0, d2y_dnum2_dden1, d2y_dnum2_dden2, d2y_dnum2_dden3,
+        d2y_dnum3_dden0, d2y_dnum3_dden1, d2y_dnum3_dden2, d2y_dnum3_dden3, d2y_dnum4_dden0,
+        d2y_dnum4_dden1, d2y_dnum4_dden2, d2y_dnum4_dden3, d2y_dnum5_dden0, d2y_dnum5_dden1,
+        d2y_dnum5_dden2, d2y_dnum5_dden3, d2y_dden02, d2y_dden0_dden1, d2y_dden0_dden2,
+        d2y_dden0_dden3, d2y_dden12, d2y_dden1_dden2, d2y_dden1_dden3, d2y_dden22, d2y_dden2_dden3,
+        d2y_dden32,
     )
 
 

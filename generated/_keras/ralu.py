@@ -9,15 +9,14 @@ from .._specs import SPECS as _SPECS
 
 
 def value(x):
-    """The activation."""
-    # polynomial division
-    y = (1.0 - 2.0 * (1.0 / (x * x + 3.0))) * x
-    return y
+    """y = (x**3 + x)/(x**2 + 3)"""
+    # Rewritten by: polynomial division.
+    return (1.0 - 2.0 * (1.0 / (x * x + 3.0))) * x
 
 
 def slopes(x):
     """The first derivatives."""
-    # polynomial division
+    # Rewritten by: polynomial division.
     inv_den = 1.0 / (x * x + 3.0)
     dy_dx = 1.0 + inv_den * (2.0 - 12.0 * inv_den)
     return (dy_dx,)
@@ -25,7 +24,7 @@ def slopes(x):
 
 def curvatures(x):
     """The second derivatives that are not zero."""
-    # polynomial division
+    # Rewritten by: polynomial division.
     inv_den = 1.0 / (x * x + 3.0)
     d2y_dx2 = inv_den * x * inv_den * (48.0 * inv_den - 4.0)
     return (d2y_dx2,)

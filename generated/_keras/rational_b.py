@@ -7,6 +7,7 @@ from .._runtime.keras.function import Function as _Function
 from .._runtime.keras.function import serializable as _serializable
 from .._runtime.keras.layers import Activation as _Activation
 from .._specs import SPECS as _SPECS
+from . import _special
 
 
 def value(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
@@ -14,11 +15,10 @@ def value(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     # These depend on no input.
     coef = num5 * (1.0 / ops.abs(den3))
 
-    # limit at infinity
+    # Rewritten by: limit at infinity.
     den = ops.abs(x * (den0 + x * (den1 + x * (den2 + den3 * x)))) + 1.0
     poly = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
-    y = ops.where(ops.abs(x) == float("inf"), coef * x, 1.0 / den * poly)
-    return y
+    return ops.where(ops.abs(x) == float("inf"), coef * x, 1.0 / den * poly)
 
 
 def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
@@ -41,16 +41,15 @@ def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     coef_15 = -4.0 * (den3 * num4) - 3.0 * (den2 * num5)
     coef_16 = 4.0 * (den3 * num5)
 
-    # common denominator
+    # Rewritten by: common denominator.
     poly = den0 + x * (den1 + x * (den2 + den3 * x))
     dy_dnum0 = 1.0 / (ops.abs(x * poly) + 1.0)
-    term = 1.152921504606847e+18 * x * poly
-    sign = ops.where(term < 0.0, ops.constant(-1.0, term.dtype), 1.0)
-    term_2 = dy_dnum0 * sign
+    sign = _special.sign(1.152921504606847e+18 * x * poly)
+    term = dy_dnum0 * sign
     poly_2 = x * (coef_13 + x * (coef_14 + x * (coef_15 - coef_16 * x)))
     poly_3 = (coef_9 + dy_dnum0 * (coef_11 + poly_2) * sign) * x
-    poly_3 = coef_4 - coef_5 * term_2 + x * (coef_6 - coef_8 * term_2 + poly_3)
-    poly_3 = num1 - coef * term_2 + x * (coef_2 - coef_3 * term_2 + x * poly_3)
+    poly_3 = x * (coef_4 - coef_5 * term + x * (coef_6 - coef_8 * term + poly_3))
+    poly_3 = num1 - coef * term + x * (coef_2 - coef_3 * term + poly_3)
     dy_dx = dy_dnum0 * poly_3
     dy_dnum1 = dy_dnum0 * x
     dy_dnum2 = dy_dnum1 * x
@@ -58,13 +57,13 @@ def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     dy_dnum4 = dy_dnum3 * x
     dy_dnum5 = dy_dnum4 * x
     poly_4 = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
-    term_3 = dy_dnum0 * poly_4 * dy_dnum0 * sign * x
-    dy_dden0 = -term_3
+    term_2 = dy_dnum0 * poly_4 * dy_dnum0 * sign * x
+    dy_dden0 = -term_2
+    term_3 = term_2 * x
+    dy_dden1 = -term_3
     term_4 = term_3 * x
-    dy_dden1 = -term_4
-    term_5 = term_4 * x
-    dy_dden2 = -term_5
-    dy_dden3 = -term_5 * x
+    dy_dden2 = -term_4
+    dy_dden3 = -term_4 * x
     return (
         dy_dx, dy_dnum0, dy_dnum1, dy_dnum2, dy_dnum3, dy_dnum4, dy_dnum5, dy_dden0, dy_dden1,
         dy_dden2, dy_dden3,
@@ -96,7 +95,7 @@ def curvatures(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     coef_20 = 4.0 * num1
     coef_21 = 5.0 * num0
 
-    # derivative in 1/x
+    # Rewritten by: derivative in 1/x.
     poly = den0 + x * (den1 + x * (den2 + den3 * x))
     den = ops.abs(x * poly) + 1.0
     inv_den = 1.0 / den
@@ -105,71 +104,71 @@ def curvatures(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     term = inv_den * poly_3
     term_2 = 2.0 * term * poly_2
     poly_4 = num1 + x * (coef + x * (coef_8 + x * (coef_9 + coef_10 * x)))
-    term_3 = 1.152921504606847e+18 * x * poly
-    sign = ops.where(term_3 < 0.0, ops.constant(-1.0, term_3.dtype), 1.0)
-    term_4 = poly_4 * sign
-    term_5 = (coef_5 + x * (coef_11 + coef_12 * x)) * poly_3 * sign
-    poly_5 = inv_den * (poly_2 * (term_2 - 2.0 * term_4) - term_5)
+    sign = _special.sign(1.152921504606847e+18 * x * poly)
+    term_3 = poly_4 * sign
+    term_4 = (coef_5 + x * (coef_11 + coef_12 * x)) * poly_3 * sign
+    poly_5 = inv_den * (poly_2 * (term_2 - 2.0 * term_3) - term_4)
     inv_x = 1.0 / x
     inv_x2 = inv_x * inv_x
-    term_6 = inv_x2 * inv_x
+    term_5 = inv_x2 * inv_x
     arg = den3 + inv_x * (den2 + inv_x * (den1 + den0 * inv_x))
     inv_den_2 = 1.0 / (inv_x2 * inv_x2 + ops.abs(arg))
     poly_6 = inv_x * (num3 + inv_x * (num2 + inv_x * (num1 + num0 * inv_x)))
-    sign_2 = ops.where(arg < 0.0, ops.constant(-1.0, arg.dtype), 1.0)
-    poly_7 = 4.0 * term_6 + (den2 + inv_x * (coef_5 + coef_17 * inv_x)) * sign_2
-    poly_8 = 12.0 * inv_x2 + (coef_5 + coef_18 * inv_x) * sign_2
+    sign_arg = _special.sign(arg)
+    poly_7 = (den2 + inv_x * (coef_5 + coef_17 * inv_x)) * sign_arg
+    poly_7 = 4.0 * term_5 + poly_7
+    poly_8 = 12.0 * inv_x2 + (coef_5 + coef_18 * inv_x) * sign_arg
     poly_8 = 2.0 * (inv_den_2 * poly_7 * poly_7) - poly_8
     poly_9 = coef_13 + inv_x * (coef_19 + inv_x * (coef_20 + coef_21 * inv_x))
-    term_7 = (num5 + inv_x * (num4 + poly_6)) * poly_8
+    term_6 = (num5 + inv_x * (num4 + poly_6)) * poly_8
     poly_10 = coef_13 + inv_x * (coef_14 + inv_x * (coef_15 + coef_16 * inv_x))
-    poly_11 = inv_den_2 * (term_7 - 2.0 * (poly_7 * (num4 + inv_x * poly_9)))
-    term_8 = inv_den * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)) + poly_5)
-    term_9 = term_6 * (inv_den_2 * (poly_10 + poly_11))
-    d2y_dx2 = ops.where(den < 2.0, term_8, term_9)
-    term_10 = inv_den * poly_2
-    d2y_dx_dnum0 = -term_10 * inv_den * sign
-    term_11 = term_10 * sign * x
-    d2y_dx_dnum1 = inv_den * (1.0 - term_11)
-    d2y_dx_dnum2 = inv_den * (2.0 - term_11) * x
-    d2y_dx_dnum3 = inv_den * (3.0 - term_11) * x * x
-    d2y_dx_dnum4 = inv_den * (4.0 - term_11) * x * x * x
-    d2y_dx_dnum5 = inv_den * (5.0 - term_11) * x * x * x * x
-    poly_12 = poly_3 * (2.0 * (term_10 * x) - sign) - x * poly_4 * sign
+    poly_11 = inv_den_2 * (term_6 - 2.0 * (poly_7 * (num4 + inv_x * poly_9)))
+    term_7 = inv_den * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)) + poly_5)
+    term_8 = term_5 * (inv_den_2 * (poly_10 + poly_11))
+    d2y_dx2 = ops.where(den < 2.0, term_7, term_8)
+    term_9 = inv_den * poly_2
+    d2y_dx_dnum0 = -term_9 * inv_den * sign
+    term_10 = term_9 * sign * x
+    d2y_dx_dnum1 = inv_den * (1.0 - term_10)
+    d2y_dx_dnum2 = inv_den * (2.0 - term_10) * x
+    d2y_dx_dnum3 = inv_den * (3.0 - term_10) * x * x
+    d2y_dx_dnum4 = inv_den * (4.0 - term_10) * x * x * x
+    d2y_dx_dnum5 = inv_den * (5.0 - term_10) * x * x * x * x
+    poly_12 = poly_3 * (2.0 * (term_9 * x) - sign) - x * poly_4 * sign
     d2y_dx_dden0 = inv_den * inv_den * poly_12
-    term_12 = x * (term_2 - term_4)
-    term_13 = poly_3 * sign
-    d2y_dx_dden1 = inv_den * (term_12 - 2.0 * term_13) * inv_den * x
-    d2y_dx_dden2 = inv_den * (term_12 - 3.0 * term_13) * inv_den * x * x
-    d2y_dx_dden3 = inv_den * (term_12 - 4.0 * term_13) * inv_den * x * x * x
-    term_14 = inv_den * x
-    d2y_dnum0_dden0 = -term_14 * inv_den * sign
+    term_11 = x * (term_2 - term_3)
+    term_12 = poly_3 * sign
+    d2y_dx_dden1 = inv_den * (term_11 - 2.0 * term_12) * inv_den * x
+    d2y_dx_dden2 = inv_den * (term_11 - 3.0 * term_12) * inv_den * x * x
+    d2y_dx_dden3 = inv_den * (term_11 - 4.0 * term_12) * inv_den * x * x * x
+    term_13 = inv_den * x
+    d2y_dnum0_dden0 = -term_13 * inv_den * sign
+    term_14 = term_13 * x
+    d2y_dnum0_dden1 = -term_14 * inv_den * sign
     term_15 = term_14 * x
-    d2y_dnum0_dden1 = -term_15 * inv_den * sign
-    term_16 = term_15 * x
-    d2y_dnum0_dden2 = -term_16 * inv_den * sign
-    term_17 = term_16 * x * inv_den * sign
-    d2y_dnum0_dden3 = -term_17
+    d2y_dnum0_dden2 = -term_15 * inv_den * sign
+    term_16 = term_15 * x * inv_den * sign
+    d2y_dnum0_dden3 = -term_16
+    term_17 = term_16 * x
+    d2y_dnum1_dden3 = -term_17
     term_18 = term_17 * x
-    d2y_dnum1_dden3 = -term_18
+    d2y_dnum2_dden3 = -term_18
     term_19 = term_18 * x
-    d2y_dnum2_dden3 = -term_19
+    d2y_dnum3_dden3 = -term_19
     term_20 = term_19 * x
-    d2y_dnum3_dden3 = -term_20
-    term_21 = term_20 * x
-    d2y_dnum4_dden3 = -term_21
-    d2y_dnum5_dden3 = -term_21 * x
-    term_22 = term * inv_den * x * x
-    d2y_dden02 = 2.0 * (term_22 * inv_den)
-    term_23 = term_22 * x * inv_den
-    d2y_dden0_dden1 = 2.0 * term_23
+    d2y_dnum4_dden3 = -term_20
+    d2y_dnum5_dden3 = -term_20 * x
+    term_21 = term * inv_den * x * x
+    d2y_dden02 = 2.0 * (term_21 * inv_den)
+    term_22 = term_21 * x * inv_den
+    d2y_dden0_dden1 = 2.0 * term_22
+    term_23 = term_22 * x
+    d2y_dden0_dden2 = 2.0 * term_23
     term_24 = term_23 * x
-    d2y_dden0_dden2 = 2.0 * term_24
+    d2y_dden0_dden3 = 2.0 * term_24
     term_25 = term_24 * x
-    d2y_dden0_dden3 = 2.0 * term_25
-    term_26 = term_25 * x
-    d2y_dden1_dden3 = 2.0 * term_26
-    d2y_dden2_dden3 = 2.0 * (term_26 * x)
+    d2y_dden1_dden3 = 2.0 * term_25
+    d2y_dden2_dden3 = 2.0 * (term_25 * x)
     d2y_dden32 = d2y_dden2_dden3 * x
     return (
         d2y_dx2, d2y_dx_dnum0, d2y_dx_dnum1, d2y_dx_dnum2, d2y_dx_dnum3, d2y_dx_dnum4, d2y_dx_dnum5,

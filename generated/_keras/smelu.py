@@ -10,7 +10,7 @@ from .._specs import SPECS as _SPECS
 
 
 def value(x, beta):
-    """The activation."""
+    """y = Piecewise((0, beta <= -x), ((beta + x)**2/(4*beta), beta > x), (x, True))"""
     # These depend on no input.
     coef = 0.25 * (1.0 / beta)
 

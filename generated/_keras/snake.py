@@ -7,33 +7,17 @@ from .._runtime.keras.function import Function as _Function
 from .._runtime.keras.function import serializable as _serializable
 from .._runtime.keras.layers import Activation as _Activation
 from .._specs import SPECS as _SPECS
+from . import _special
 
 
 def value(x, alpha):
-    """The activation."""
-    if x.dtype == ops.float64:
-        # These depend on no input.
-        inverse = 1.0 / (alpha + 1e-09)
+    """y = x + sin(alpha*x)**2/(alpha + 1/1000000000)"""
+    # These depend on no input.
+    inverse = 1.0 / (alpha + 1e-09)
 
-        # limit at infinity
-        term = alpha * x
-        term_below_minus_1_8e_308 = term < -1.7976751579309672e+308
-        chosen = ops.where(term_below_minus_1_8e_308, -1.7976751579309672e+308, term)
-        term_above_1_8e_308 = term > 1.7976751579309672e+308
-        chosen_2 = ops.where(term_above_1_8e_308, 1.7976751579309672e+308, chosen)
-        sin_chosen_2 = ops.sin(chosen_2)
-        y = x + inverse * (sin_chosen_2 * sin_chosen_2)
-        return y
-    else:
-        # These depend on no input.
-        inverse = 1.0 / (alpha + 1e-09)
-
-        # limit at infinity
-        term = alpha * x
-        chosen = ops.where(term < -3.4027894e+38, -3.4027894e+38, term)
-        sin_u = ops.sin(ops.where(term > 3.4027894e+38, 3.4027894e+38, chosen))
-        y = x + inverse * (sin_u * sin_u)
-        return y
+    # Rewritten by: limit at infinity.
+    sin_u = ops.sin(_special.finite(alpha * x))
+    return x + inverse * (sin_u * sin_u)
 
 
 def slopes(x, alpha):
@@ -45,7 +29,7 @@ def slopes(x, alpha):
     coef_3 = 2.0 * inverse
     inverse2 = inverse * inverse
 
-    # offset
+    # Rewritten by: offset.
     arg = alpha * x
     cos_arg = ops.cos(arg)
     sin_arg = ops.sin(arg)
@@ -70,7 +54,7 @@ def curvatures(x, alpha):
     coef_8 = 2e-18 * coef_4
     coef_9 = 1000000000.0 * alpha + 1.0
 
-    # common denominator, series
+    # Rewritten by: common denominator, series.
     arg = alpha * x
     cos_arg = ops.cos(arg)
     sin_arg = ops.sin(arg)

@@ -7,19 +7,18 @@ from .._runtime.keras.function import Function as _Function
 from .._runtime.keras.function import serializable as _serializable
 from .._runtime.keras.layers import Activation as _Activation
 from .._specs import SPECS as _SPECS
+from . import _special
 
 
 def value(x):
-    """The activation."""
-    # dominant term, symmetry
-    sign = ops.where(x < 0.0, ops.constant(-1.0, x.dtype), 1.0)
-    y = 1.0 / (1.0 / ops.abs(x) + 1.0) * sign
-    return y
+    """y = x/(Abs(x) + 1)"""
+    # Rewritten by: dominant term, symmetry.
+    return 1.0 / (1.0 / ops.abs(x) + 1.0) * _special.sign(x)
 
 
 def slopes(x):
     """The first derivatives."""
-    # polynomial division, symmetry
+    # Rewritten by: polynomial division, symmetry.
     inv_den = 1.0 / (ops.abs(x) + 1.0)
     dy_dx = inv_den * inv_den
     return (dy_dx,)
@@ -27,11 +26,11 @@ def slopes(x):
 
 def curvatures(x):
     """The second derivatives that are not zero."""
-    # symmetry
+    # Rewritten by: symmetry.
     abs_x = ops.abs(x)
     inv_den = 1.0 / (abs_x + 1.0)
-    sign = ops.where(x < 0.0, ops.constant(-1.0, x.dtype), 1.0)
-    d2y_dx2 = inv_den * inv_den * (2.0 * (inv_den * abs_x) - 2.0) * sign
+    term = inv_den * inv_den * (2.0 * (inv_den * abs_x) - 2.0)
+    d2y_dx2 = term * _special.sign(x)
     return (d2y_dx2,)
 
 

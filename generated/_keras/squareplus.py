@@ -7,46 +7,21 @@ from .._runtime.keras.function import Function as _Function
 from .._runtime.keras.function import serializable as _serializable
 from .._runtime.keras.layers import Activation as _Activation
 from .._specs import SPECS as _SPECS
+from . import _special
 
 
 def value(x, b):
-    """The activation."""
-    if x.dtype == ops.float64:
-        # These depend on no input.
-        coef = 0.25 * b
+    """y = x/2 + sqrt(b + x**2)/2"""
+    # These depend on no input.
+    coef = 0.25 * b
 
-        # conjugate, scaling, dominant term
-        abs_x = ops.abs(x)
-        abs_x_above_1_16e_77 = abs_x > 1.157920892373162e+77
-        fixed = ops.constant(2.191809349008403e-193, abs_x.dtype)
-        sign = ops.where(abs_x_above_1_16e_77, fixed, 1.0)
-        term = sign * x
-        fixed_2 = ops.constant(4.562440617622195e+192, abs_x.dtype)
-        sign_2 = ops.where(abs_x_above_1_16e_77, fixed_2, 1.0)
-        den = 0.5 * x - 0.5 * (ops.sqrt(term * term + b * (sign * sign)) * sign_2)
-        inv_x = 1.0 / x
-        sign_3 = ops.where(x < 0.0, ops.constant(-1.0, x.dtype), 1.0)
-        term_2 = (0.5 * (ops.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3) + 0.5) * x
-        y = ops.where(x < 1.0, -coef * (1.0 / den), term_2)
-        return y
-    else:
-        # These depend on no input.
-        coef = 0.25 * b
-
-        # conjugate, scaling, dominant term
-        abs_x = ops.abs(x)
-        abs_x_above_4_29e_09 = abs_x > 4294967296.0
-        fixed = ops.constant(8.271806125530277e-25, abs_x.dtype)
-        sign = ops.where(abs_x_above_4_29e_09, fixed, 1.0)
-        term = sign * x
-        fixed_2 = ops.constant(1.2089258196146292e+24, abs_x.dtype)
-        sign_2 = ops.where(abs_x_above_4_29e_09, fixed_2, 1.0)
-        den = 0.5 * x - 0.5 * (ops.sqrt(term * term + b * (sign * sign)) * sign_2)
-        inv_x = 1.0 / x
-        sign_3 = ops.where(x < 0.0, ops.constant(-1.0, x.dtype), 1.0)
-        term_2 = (0.5 * (ops.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3) + 0.5) * x
-        y = ops.where(x < 1.0, -coef * (1.0 / den), term_2)
-        return y
+    # Rewritten by: conjugate, scaling.
+    term = 0.5 * x
+    shrink = _special.shrink(x)
+    term_2 = shrink * x
+    root = ops.sqrt(term_2 * term_2 + b * (shrink * shrink))
+    term_3 = 0.5 * (root * _special.unshrink(x))
+    return ops.where(x < 0.0, -coef * (1.0 / (term - term_3)), term + term_3)
 
 
 def slopes(x, b):
@@ -54,14 +29,14 @@ def slopes(x, b):
     # These depend on no input.
     coef = 0.25 * b
 
-    # dominant term, conjugate
+    # Rewritten by: dominant term, conjugate.
     inv_x = 1.0 / x
     inv_x2 = inv_x * inv_x
     root = ops.sqrt(b * inv_x2 + 1.0)
     inv_root = 1.0 / root
-    sign = ops.where(x < 0.0, ops.constant(-1.0, x.dtype), 1.0)
-    term = -coef * (inv_x2 * inv_root * (1.0 / (0.5 * sign - 0.5 * root)))
-    dy_dx = ops.where(x < -0.5, term, 0.5 * (inv_root * sign) + 0.5)
+    sign_x = _special.sign(x)
+    term = -coef * (inv_x2 * inv_root * (1.0 / (0.5 * sign_x - 0.5 * root)))
+    dy_dx = ops.where(x < -0.5, term, 0.5 * (inv_root * sign_x) + 0.5)
     return (dy_dx,)
 
 
@@ -70,7 +45,7 @@ def curvatures(x, b):
     # These depend on no input.
     coef = 0.5 * b
 
-    # common denominator
+    # Rewritten by: common denominator.
     inv_den = 1.0 / ops.sqrt(b + x * x)
     d2y_dx2 = coef * (inv_den * inv_den * inv_den)
     return (d2y_dx2,)

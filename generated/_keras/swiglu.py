@@ -11,7 +11,7 @@ from . import _special
 
 
 def value(gate, val):
-    """The activation."""
+    """y = gate*val*sigmoid(gate)"""
     return ops.sigmoid(gate) * gate * val
 
 

@@ -102,6 +102,11 @@ def erfc_traceable(x):
         return primitives.where(x_negative, poly_5, term_4)
 
 
+def sign(x):
+    """The slope of |x|: -1 below zero, and 1 from zero on."""
+    return primitives.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
+
+
 def expm1(x):
     """exp(x) - 1, by a series where the difference would cancel."""
     if x.dtype == mx.float64:
@@ -117,6 +122,52 @@ def expm1(x):
         poly = 1.0 + x * (0.50000006 + x * (0.16666667 + x * (0.041665304 + poly)))
         near = x * poly
         return primitives.where(mx.abs(x) < 0.5, near, primitives.exp(x) - 1.0)
+
+
+def finite(x):
+    """x, with an infinity replaced by about the largest finite number."""
+    if x.dtype == mx.float64:
+        x_below_minus_1_8e_308 = x < -1.7976751579309672e+308
+        above_lowest = primitives.where(x_below_minus_1_8e_308, -1.7976751579309672e+308, x)
+        x_above_1_8e_308 = x > 1.7976751579309672e+308
+        return primitives.where(x_above_1_8e_308, 1.7976751579309672e+308, above_lowest)
+    else:
+        above_lowest = primitives.where(x < -3.4027894e+38, -3.4027894e+38, x)
+        return primitives.where(x > 3.4027894e+38, 3.4027894e+38, above_lowest)
+
+
+def shrink(x):
+    """A power of two that brings the square of a large x into range, and otherwise 1."""
+    if x.dtype == mx.float64:
+        abs_x = mx.abs(x)
+        is_large = abs_x > 1.157920892373162e+77
+        fixed = mx.array(2.191809349008403e-193, abs_x.dtype)
+        return primitives.where(is_large, fixed, 1.0)
+    else:
+        abs_x = mx.abs(x)
+        is_large = abs_x > 4294967296.0
+        fixed = mx.array(8.271806125530277e-25, abs_x.dtype)
+        return primitives.where(is_large, fixed, 1.0)
+
+
+def unshrink(x):
+    """1 / shrink(x)."""
+    if x.dtype == mx.float64:
+        abs_x = mx.abs(x)
+        is_large = abs_x > 1.157920892373162e+77
+        fixed = mx.array(4.562440617622195e+192, abs_x.dtype)
+        return primitives.where(is_large, fixed, 1.0)
+    else:
+        abs_x = mx.abs(x)
+        is_large = abs_x > 4294967296.0
+        fixed = mx.array(1.2089258196146292e+24, abs_x.dtype)
+        return primitives.where(is_large, fixed, 1.0)
+
+
+def softplus(x):
+    """log(1 + exp(x)), with an exponential that cannot overflow."""
+    log1p_u = primitives.log1p(primitives.exp(-mx.abs(x)))
+    return primitives.where(x < 0.0, 0.0, x) + log1p_u
 
 
 def log1p(x):
@@ -136,3 +187,9 @@ def log1p(x):
         poly = 0.66666317 + s2 * (0.40024853 + s2 * (0.27961418 + s2 * 0.28174657))
         near = s * (2.0 + s2 * poly)
         return primitives.where(mx.abs(x) < 0.5, near, primitives.log(1.0 + x))
+
+
+def softplus_portable(x):
+    """log(1 + exp(x)), with an exponential that cannot overflow."""
+    chosen = primitives.where(x < 0.0, 0.0, x)
+    return chosen + log1p(primitives.exp(-mx.abs(x)))

@@ -11,7 +11,7 @@ from .._specs import SPECS as _SPECS
 
 
 def value(gate, val):
-    """The activation."""
+    """y = (Min(7, Max(-7, val)) + 1)*sigmoid(851*Min(7, gate)/500)*Min(7, gate)"""
     # gate < 7
     decay = primitives.exp(-1.702 * mx.abs(gate))
     inv_den = 1.0 / (1.0 + decay)
@@ -32,27 +32,27 @@ def slopes(gate, val):
     decay = primitives.exp(-1.702 * mx.abs(gate))
     inv_den = 1.0 / (1.0 + decay)
     term = decay * inv_den
-    chosen = primitives.where(gate < 0.0, term, inv_den)
+    sig = primitives.where(gate < 0.0, term, inv_den)
     val_above_minus_7 = val > -7.0
-    chosen_2 = primitives.where(val_above_minus_7, val, -7.0)
-    chosen_2_below_7 = chosen_2 < 7.0
-    poly = primitives.where(chosen_2_below_7, chosen_2, 7.0) + 1.0
-    dy_dgate_left = (chosen + 1.702 * (term * inv_den) * gate) * poly
-    chosen_3 = primitives.where(val_above_minus_7, mx.array(1.0, val.dtype), 0.0)
-    chosen_4 = primitives.where(chosen_2_below_7, chosen_3, 0.0)
-    dy_dval_left = chosen * gate * chosen_4
+    chosen = primitives.where(val_above_minus_7, val, -7.0)
+    chosen_below_7 = chosen < 7.0
+    poly = primitives.where(chosen_below_7, chosen, 7.0) + 1.0
+    dy_dgate_left = (sig + 1.702 * (term * inv_den) * gate) * poly
+    chosen_2 = primitives.where(val_above_minus_7, mx.array(1.0, val.dtype), 0.0)
+    chosen_3 = primitives.where(chosen_below_7, chosen_2, 0.0)
+    dy_dval_left = sig * gate * chosen_3
 
     # gate >= 7
-    dy_dval_right = 6.999953128303317 * chosen_4
+    dy_dval_right = 6.999953128303317 * chosen_3
     val_is_nan = val != val
     gate_is_nan = gate != gate
     gate_below_7 = gate < 7.0
-    chosen_5 = primitives.where(gate_below_7, dy_dgate_left, 0.0)
-    chosen_6 = primitives.where(gate_is_nan, gate, chosen_5)
-    dy_dgate = primitives.where(val_is_nan, val, chosen_6)
-    chosen_7 = primitives.where(gate_below_7, dy_dval_left, dy_dval_right)
-    chosen_8 = primitives.where(gate_is_nan, gate, chosen_7)
-    dy_dval = primitives.where(val_is_nan, val, chosen_8)
+    chosen_4 = primitives.where(gate_below_7, dy_dgate_left, 0.0)
+    chosen_5 = primitives.where(gate_is_nan, gate, chosen_4)
+    dy_dgate = primitives.where(val_is_nan, val, chosen_5)
+    chosen_6 = primitives.where(gate_below_7, dy_dval_left, dy_dval_right)
+    chosen_7 = primitives.where(gate_is_nan, gate, chosen_6)
+    dy_dval = primitives.where(val_is_nan, val, chosen_7)
     return (dy_dgate, dy_dval)
 
 

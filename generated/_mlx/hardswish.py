@@ -11,7 +11,7 @@ from .._specs import SPECS as _SPECS
 
 
 def value(x):
-    """The activation."""
+    """y = x*Min(6, Max(0, x + 3))/6"""
     # -3 < x < 3
     y_middle = 0.16666666666666666 * x * (x + 3.0)
     chosen = primitives.where(x < 3.0, y_middle, x)
@@ -22,8 +22,9 @@ def slopes(x):
     """The first derivatives."""
     # -3 < x < 3
     dy_dx_middle = 0.3333333333333333 * x + 0.5
-    sign = primitives.where(x < 3.0, dy_dx_middle, 1.0)
-    return (primitives.where(x != x, x, primitives.where(x <= -3.0, 0.0, sign)),)
+    chosen = primitives.where(x < 3.0, dy_dx_middle, 1.0)
+    chosen_2 = primitives.where(x <= -3.0, 0.0, chosen)
+    return (primitives.where(x != x, x, chosen_2),)
 
 
 def curvatures(x):

@@ -11,7 +11,7 @@ from .._specs import SPECS as _SPECS
 
 
 def value(x, weight0, weight1, weight2, bias):
-    """The activation."""
+    """y = bias + weight_0*Max(0, x)**3 + weight_1*Max(0, x)**2 + weight_2*Max(0, x)"""
     # x > 0
     y_right = bias + x * (weight2 + x * (weight1 + weight0 * x))
     return primitives.where(x <= 0.0, bias, y_right)

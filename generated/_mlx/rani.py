@@ -11,7 +11,9 @@ from .._specs import SPECS as _SPECS
 
 
 def value(x, alpha, lam):
-    """The activation."""
+    """y = Piecewise((lam*x*(alpha*Abs(x) + 1)/(Abs(x) + 1), x >= 0), (alpha*lam*(exp(x) - 1),
+    True))
+    """
     # These depend on no input.
     coef = alpha * lam
     coef_2 = alpha - 1.0
@@ -19,7 +21,7 @@ def value(x, alpha, lam):
     # x < 0
     y_left = coef * primitives.expm1(x)
 
-    # x >= 0: polynomial division
+    # x >= 0. Rewritten by: polynomial division.
     y_right = lam * (alpha - coef_2 * (1.0 / (x + 1.0))) * x
     return primitives.where(x < 0.0, y_left, y_right)
 
@@ -37,7 +39,7 @@ def slopes(x, alpha, lam):
     dy_dalpha_left = lam * expm1_x
     dy_dlam_left = alpha * expm1_x
 
-    # x >= 0: polynomial division, distribution, limit at infinity
+    # x >= 0. Rewritten by: polynomial division, distribution, limit at infinity.
     inv_den = 1.0 / (x + 1.0)
     poly = alpha - coef_2 * inv_den
     term = inv_den * x
@@ -65,7 +67,7 @@ def curvatures(x, alpha, lam):
     d2y_dx_dlam_left = alpha * exp_x
     d2y_dalpha_dlam_left = primitives.expm1(x)
 
-    # x >= 0: polynomial division
+    # x >= 0. Rewritten by: polynomial division.
     inv_den = 1.0 / (x + 1.0)
     d2y_dx2_right = coef_2 * (inv_den * inv_den * inv_den)
     term = inv_den * x

@@ -11,7 +11,7 @@ from .._specs import SPECS as _SPECS
 
 
 def value(x):
-    """The activation."""
+    """y = Max(0, x)**2"""
     # x > 0
     y_right = x * x
     return primitives.where(x <= 0.0, 0.0, y_right)

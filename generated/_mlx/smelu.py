@@ -11,7 +11,7 @@ from .._specs import SPECS as _SPECS
 
 
 def value(x, beta):
-    """The activation."""
+    """y = Piecewise((0, beta <= -x), ((beta + x)**2/(4*beta), beta > x), (x, True))"""
     # These depend on no input.
     coef = 0.25 * (1.0 / beta)
 
@@ -30,8 +30,9 @@ def slopes(x, beta):
 
     # -beta < x < beta
     dy_dx_middle = coef * (coef_2 + 2.0 * x)
-    sign = primitives.where(x < beta, dy_dx_middle, 1.0)
-    return (primitives.where(x != x, x, primitives.where(x <= -beta, 0.0, sign)),)
+    chosen = primitives.where(x < beta, dy_dx_middle, 1.0)
+    chosen_2 = primitives.where(x <= -beta, 0.0, chosen)
+    return (primitives.where(x != x, x, chosen_2),)
 
 
 def curvatures(x, beta):

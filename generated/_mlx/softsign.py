@@ -4,23 +4,21 @@
 import mlx.core as mx
 
 from .._runtime.chain_rule import Maths as _Maths
-from .._runtime.mlx import primitives
 from .._runtime.mlx.function import Function as _Function
 from .._runtime.mlx.modules import Activation as _Activation
 from .._specs import SPECS as _SPECS
+from . import _special
 
 
 def value(x):
-    """The activation."""
-    # dominant term, symmetry
-    sign = primitives.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
-    y = 1.0 / (1.0 / mx.abs(x) + 1.0) * sign
-    return y
+    """y = x/(Abs(x) + 1)"""
+    # Rewritten by: dominant term, symmetry.
+    return 1.0 / (1.0 / mx.abs(x) + 1.0) * _special.sign(x)
 
 
 def slopes(x):
     """The first derivatives."""
-    # polynomial division, symmetry
+    # Rewritten by: polynomial division, symmetry.
     inv_den = 1.0 / (mx.abs(x) + 1.0)
     dy_dx = inv_den * inv_den
     return (dy_dx,)
@@ -28,11 +26,11 @@ def slopes(x):
 
 def curvatures(x):
     """The second derivatives that are not zero."""
-    # symmetry
+    # Rewritten by: symmetry.
     abs_x = mx.abs(x)
     inv_den = 1.0 / (abs_x + 1.0)
-    sign = primitives.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
-    d2y_dx2 = inv_den * inv_den * (2.0 * (inv_den * abs_x) - 2.0) * sign
+    term = inv_den * inv_den * (2.0 * (inv_den * abs_x) - 2.0)
+    d2y_dx2 = term * _special.sign(x)
     return (d2y_dx2,)
 
 

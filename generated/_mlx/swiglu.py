@@ -11,7 +11,7 @@ from .._specs import SPECS as _SPECS
 
 
 def value(gate, val):
-    """The activation."""
+    """y = gate*val*sigmoid(gate)"""
     decay = primitives.exp(-mx.abs(gate))
     inv_den = 1.0 / (1.0 + decay)
     return primitives.where(gate < 0.0, decay * inv_den, inv_den) * gate * val
@@ -22,9 +22,9 @@ def slopes(gate, val):
     decay = primitives.exp(-mx.abs(gate))
     inv_den = 1.0 / (1.0 + decay)
     term = decay * inv_den
-    chosen = primitives.where(gate < 0.0, term, inv_den)
-    dy_dgate = (chosen + term * inv_den * gate) * val
-    dy_dval = chosen * gate
+    sig = primitives.where(gate < 0.0, term, inv_den)
+    dy_dgate = (sig + term * inv_den * gate) * val
+    dy_dval = sig * gate
     return (dy_dgate, dy_dval)
 
 

@@ -8,51 +8,48 @@ from .._runtime.mlx import primitives
 from .._runtime.mlx.function import Function as _Function
 from .._runtime.mlx.modules import Activation as _Activation
 from .._specs import SPECS as _SPECS
+from . import _special
 
 
 def value(x, alpha_p, alpha_n, beta, eps):
-    """The activation."""
+    """y = Piecewise((beta*x + x**2*softplus(alpha_p), x > 0), (beta*x + (beta +
+    softplus(alpha_n))*(-x + exp(x) - 1), True))
+    """
     # These depend on no input.
-    log1p_u = primitives.log1p(primitives.exp(-mx.abs(alpha_n)))
-    coef = primitives.where(alpha_n < 0.0, 0.0, alpha_n) + log1p_u
-    coef_2 = beta + coef
-    log1p_u_2 = primitives.log1p(primitives.exp(-mx.abs(alpha_p)))
-    coef_3 = primitives.where(alpha_p < 0.0, 0.0, alpha_p) + log1p_u_2
+    softplus_alpha_n = _special.softplus(alpha_n)
+    coef = beta + softplus_alpha_n
+    softplus_alpha_p = _special.softplus(alpha_p)
 
-    # x <= 0: common denominator
-    y_left = coef_2 * primitives.expm1(x) - coef * x
+    # x <= 0. Rewritten by: common denominator.
+    y_left = coef * primitives.expm1(x) - softplus_alpha_n * x
 
     # x > 0
-    y_right = x * (beta + coef_3 * x)
+    y_right = x * (beta + softplus_alpha_p * x)
     return primitives.where(x <= 0.0, y_left, y_right)
 
 
 def slopes(x, alpha_p, alpha_n, beta, eps):
     """The first derivatives."""
     # These depend on no input.
-    alpha_n_negative = alpha_n < 0.0
-    decay = primitives.exp(-mx.abs(alpha_n))
-    chosen = primitives.where(alpha_n_negative, 0.0, alpha_n)
-    coef = chosen + primitives.log1p(decay)
-    coef_2 = beta + coef
-    alpha_p_negative = alpha_p < 0.0
-    decay_2 = primitives.exp(-mx.abs(alpha_p))
-    chosen_2 = primitives.where(alpha_p_negative, 0.0, alpha_p)
-    coef_3 = 2.0 * (chosen_2 + primitives.log1p(decay_2))
-    inverse = 1.0 / (1.0 + decay_2)
-    chosen_3 = primitives.where(alpha_p_negative, decay_2 * inverse, inverse)
-    inverse_2 = 1.0 / (1.0 + decay)
-    chosen_4 = primitives.where(alpha_n_negative, decay * inverse_2, inverse_2)
+    softplus_alpha_n = _special.softplus(alpha_n)
+    coef = beta + softplus_alpha_n
+    coef_2 = 2.0 * _special.softplus(alpha_p)
+    decay = primitives.exp(-mx.abs(alpha_p))
+    inverse = 1.0 / (1.0 + decay)
+    sig = primitives.where(alpha_p < 0.0, decay * inverse, inverse)
+    decay_2 = primitives.exp(-mx.abs(alpha_n))
+    inverse_2 = 1.0 / (1.0 + decay_2)
+    sig_2 = primitives.where(alpha_n < 0.0, decay_2 * inverse_2, inverse_2)
 
-    # x <= 0: common denominator, series
-    dy_dx_left = coef_2 * primitives.exp(x) - coef
+    # x <= 0. Rewritten by: common denominator, series.
+    dy_dx_left = coef * primitives.exp(x) - softplus_alpha_n
     dy_dbeta_left = primitives.expm1(x)
-    chosen_5 = primitives.where(x > -0.5, _series_1(x) * x * x, dy_dbeta_left - x)
-    dy_dalpha_n_left = chosen_4 * chosen_5
+    chosen = primitives.where(x > -0.5, _series_1(x) * x * x, dy_dbeta_left - x)
+    dy_dalpha_n_left = sig_2 * chosen
 
     # x > 0
-    dy_dx_right = beta + coef_3 * x
-    dy_dalpha_p_right = chosen_3 * x * x
+    dy_dx_right = beta + coef_2 * x
+    dy_dalpha_p_right = sig * x * x
     x_nonpositive = x <= 0.0
     dy_dx = primitives.where(x_nonpositive, dy_dx_left, dy_dx_right)
     dy_dalpha_p = primitives.where(x_nonpositive, 0.0, dy_dalpha_p_right)
@@ -65,30 +62,26 @@ def slopes(x, alpha_p, alpha_n, beta, eps):
 def curvatures(x, alpha_p, alpha_n, beta, eps):
     """The second derivatives that are not zero."""
     # These depend on no input.
-    alpha_n_negative = alpha_n < 0.0
-    decay = primitives.exp(-mx.abs(alpha_n))
-    chosen = primitives.where(alpha_n_negative, 0.0, alpha_n)
-    coef = beta + (chosen + primitives.log1p(decay))
-    alpha_p_negative = alpha_p < 0.0
-    decay_2 = primitives.exp(-mx.abs(alpha_p))
-    chosen_2 = primitives.where(alpha_p_negative, 0.0, alpha_p)
-    d2y_dx2_right = 2.0 * (chosen_2 + primitives.log1p(decay_2))
-    inverse = 1.0 / (1.0 + decay_2)
-    coef_2 = decay_2 * inverse
-    coef_3 = 2.0 * primitives.where(alpha_p_negative, coef_2, inverse)
-    inverse_2 = 1.0 / (1.0 + decay)
-    coef_4 = decay * inverse_2
-    chosen_3 = primitives.where(alpha_n_negative, coef_4, inverse_2)
+    coef = beta + _special.softplus(alpha_n)
+    d2y_dx2_right = 2.0 * _special.softplus(alpha_p)
+    decay = primitives.exp(-mx.abs(alpha_p))
+    inverse = 1.0 / (1.0 + decay)
+    coef_2 = decay * inverse
+    coef_3 = 2.0 * primitives.where(alpha_p < 0.0, coef_2, inverse)
+    decay_2 = primitives.exp(-mx.abs(alpha_n))
+    inverse_2 = 1.0 / (1.0 + decay_2)
+    coef_4 = decay_2 * inverse_2
+    sig = primitives.where(alpha_n < 0.0, coef_4, inverse_2)
     coef_5 = coef_2 * inverse
     coef_6 = coef_4 * inverse_2
 
-    # x <= 0: series
+    # x <= 0. Rewritten by: series.
     d2y_dx_dbeta_left = primitives.exp(x)
     d2y_dx2_left = coef * d2y_dx_dbeta_left
     expm1_x = primitives.expm1(x)
-    d2y_dx_dalpha_n_left = chosen_3 * expm1_x
-    chosen_4 = primitives.where(x > -0.5, _series_1(x) * x * x, expm1_x - x)
-    d2y_dalpha_n2_left = coef_6 * chosen_4
+    d2y_dx_dalpha_n_left = sig * expm1_x
+    chosen = primitives.where(x > -0.5, _series_1(x) * x * x, expm1_x - x)
+    d2y_dalpha_n2_left = coef_6 * chosen
 
     # x > 0
     d2y_dx_dalpha_p_right = coef_3 * x

@@ -117,6 +117,13 @@ def _(x):
 
 
 @_routine
+def sign(x):
+    """The slope of |x|: -1 below zero, and 1 from zero on."""
+    real = type(x)
+    return where(x < real(0.0), real(-1.0), real(1.0))
+
+
+@_routine
 def expm1(x):
     """exp(x) - 1, by a series where the difference would cancel."""
     real = type(x)
@@ -181,6 +188,23 @@ def _(x):
 
 
 @_routine
+def finite(x):
+    """x, with an infinity replaced by about the largest finite number."""
+    real = type(x)
+    above_lowest = where(x < real(-3.4027894e+38), real(-3.4027894e+38), x)
+    return where(x > real(3.4027894e+38), real(3.4027894e+38), above_lowest)
+
+
+@finite.in_float64
+def _(x):
+    real = type(x)
+    x_below_minus_1_8e_308 = x < real(-1.7976751579309672e+308)
+    above_lowest = where(x_below_minus_1_8e_308, real(-1.7976751579309672e+308), x)
+    x_above_1_8e_308 = x > real(1.7976751579309672e+308)
+    return where(x_above_1_8e_308, real(1.7976751579309672e+308), above_lowest)
+
+
+@_routine
 def cos(x):
     """A series in the fraction of a half turn."""
     real = type(x)
@@ -216,6 +240,40 @@ def _(x):
     poly = real(-4.934802200544676) + r2 * (real(4.058712126416498) + poly)
     wave = real(1.0) + r2 * poly
     return where(is_even, wave, -wave)
+
+
+@_routine
+def shrink(x):
+    """A power of two that brings the square of a large x into range, and otherwise 1."""
+    real = type(x)
+    abs_x = abs(x)
+    is_large = abs_x > real(4294967296.0)
+    return where(is_large, real(8.271806125530277e-25), real(1.0))
+
+
+@shrink.in_float64
+def _(x):
+    real = type(x)
+    abs_x = abs(x)
+    is_large = abs_x > real(1.157920892373162e+77)
+    return where(is_large, real(2.191809349008403e-193), real(1.0))
+
+
+@_routine
+def unshrink(x):
+    """1 / shrink(x)."""
+    real = type(x)
+    abs_x = abs(x)
+    is_large = abs_x > real(4294967296.0)
+    return where(is_large, real(1.2089258196146292e+24), real(1.0))
+
+
+@unshrink.in_float64
+def _(x):
+    real = type(x)
+    abs_x = abs(x)
+    is_large = abs_x > real(1.157920892373162e+77)
+    return where(is_large, real(4.562440617622195e+192), real(1.0))
 
 
 @_routine
@@ -282,3 +340,10 @@ def _(x):
     poly = s2 * (real(0.3999999999520132) + s2 * poly)
     near = s * (real(2.0) + s2 * (real(0.6666666666668293) + poly))
     return where(abs(x) < real(0.5), near, log(real(1.0) + x))
+
+
+@_routine
+def softplus(x):
+    """log(1 + exp(x)), with an exponential that cannot overflow."""
+    real = type(x)
+    return where(x < real(0.0), real(0.0), x) + log1p(exp(-abs(x)))

@@ -8,7 +8,7 @@ from . import _special
 
 @_routine
 def value(gate, val):
-    """The activation."""
+    """y = (Min(7, Max(-7, val)) + 1)*sigmoid(851*Min(7, gate)/500)*Min(7, gate)"""
     real = type(gate)
     # gate < 7
     exp_u = _special.exp(real(-1.702) * abs(gate))
@@ -31,23 +31,23 @@ def slopes(gate, val):
     exp_u = _special.exp(real(-1.702) * abs(gate))
     inv_den = real(1.0) / (real(1.0) + exp_u)
     term = exp_u * inv_den
-    chosen = where(gate < real(0.0), term, inv_den)
+    sig = where(gate < real(0.0), term, inv_den)
     val_above_minus_7 = val > real(-7.0)
-    chosen_2 = where(val_above_minus_7, val, real(-7.0))
-    chosen_2_below_7 = chosen_2 < real(7.0)
-    poly = where(chosen_2_below_7, chosen_2, real(7.0)) + real(1.0)
-    dy_dgate_left = (chosen + real(1.702) * (term * inv_den) * gate) * poly
-    chosen_3 = where(val_above_minus_7, real(1.0), real(0.0))
-    chosen_4 = where(chosen_2_below_7, chosen_3, real(0.0))
-    dy_dval_left = chosen * gate * chosen_4
+    chosen = where(val_above_minus_7, val, real(-7.0))
+    chosen_below_7 = chosen < real(7.0)
+    poly = where(chosen_below_7, chosen, real(7.0)) + real(1.0)
+    dy_dgate_left = (sig + real(1.702) * (term * inv_den) * gate) * poly
+    chosen_2 = where(val_above_minus_7, real(1.0), real(0.0))
+    chosen_3 = where(chosen_below_7, chosen_2, real(0.0))
+    dy_dval_left = sig * gate * chosen_3
 
     # gate >= 7
-    dy_dval_right = real(6.999953128303317) * chosen_4
+    dy_dval_right = real(6.999953128303317) * chosen_3
     val_is_nan = val != val
     gate_is_nan = gate != gate
     gate_below_7 = gate < real(7.0)
-    chosen_5 = where(gate_below_7, dy_dgate_left, real(0.0))
-    dy_dgate = where(val_is_nan, val, where(gate_is_nan, gate, chosen_5))
-    chosen_6 = where(gate_below_7, dy_dval_left, dy_dval_right)
-    dy_dval = where(val_is_nan, val, where(gate_is_nan, gate, chosen_6))
+    chosen_4 = where(gate_below_7, dy_dgate_left, real(0.0))
+    dy_dgate = where(val_is_nan, val, where(gate_is_nan, gate, chosen_4))
+    chosen_5 = where(gate_below_7, dy_dval_left, dy_dval_right)
+    dy_dval = where(val_is_nan, val, where(gate_is_nan, gate, chosen_5))
     return (dy_dgate, dy_dval)

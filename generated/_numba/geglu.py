@@ -7,7 +7,7 @@ from . import _special
 
 @_routine
 def value(gate, val):
-    """The activation."""
+    """y = gate*val*(erf(sqrt(2)*gate/2) + 1)/2"""
     real = type(gate)
     term = real(0.5) * _special.erfc(-real(0.7071067811865476) * gate) * gate
     return term * val

@@ -7,7 +7,7 @@ from .._runtime.numba.primitives import routine as _routine
 
 @_routine
 def value(x):
-    """The activation."""
+    """y = x*Min(6, Max(0, x + 3))/6"""
     real = type(x)
     # -3 < x < 3
     y_middle = real(0.16666666666666666) * x * (x + real(3.0))
@@ -20,5 +20,5 @@ def slopes(x):
     real = type(x)
     # -3 < x < 3
     dy_dx_middle = real(0.3333333333333333) * x + real(0.5)
-    sign = where(x < real(3.0), dy_dx_middle, real(1.0))
-    return (where(x != x, x, where(x <= real(-3.0), real(0.0), sign)),)
+    chosen = where(x < real(3.0), dy_dx_middle, real(1.0))
+    return (where(x != x, x, where(x <= real(-3.0), real(0.0), chosen)),)

@@ -7,9 +7,9 @@ from .._runtime.numba.primitives import routine as _routine
 
 @_routine
 def value(x, alpha):
-    """The activation."""
+    """y = Piecewise((x, x >= 0), (x/sqrt(alpha*x**2 + 1), True))"""
     real = type(x)
-    # x < 0: dominant term
+    # x < 0. Rewritten by: dominant term.
     poly = alpha * x * x + real(1.0)
     inv_x = real(1.0) / x
     term = -real(1.0) / sqrt(alpha + inv_x * inv_x)
@@ -21,7 +21,7 @@ def value(x, alpha):
 def slopes(x, alpha):
     """The first derivatives."""
     real = type(x)
-    # x < 0: common denominator
+    # x < 0. Rewritten by: common denominator.
     inv_den = real(1.0) / sqrt(alpha * x * x + real(1.0))
     dy_dx_left = inv_den * inv_den * inv_den
     return (where(x != x, x, where(x < real(0.0), dy_dx_left, real(1.0))),)

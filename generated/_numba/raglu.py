@@ -6,19 +6,18 @@ from .._runtime.numba.primitives import routine as _routine
 
 @_routine
 def value(gate, val):
-    """The activation."""
+    """y = val*(gate**3 + gate)/(gate**2 + 3)"""
     real = type(gate)
-    # polynomial division
+    # Rewritten by: polynomial division.
     poly = real(1.0) - real(2.0) * (real(1.0) / (gate * gate + real(3.0)))
-    y = poly * gate * val
-    return y
+    return poly * gate * val
 
 
 @_routine
 def slopes(gate, val):
     """The first derivatives."""
     real = type(gate)
-    # polynomial division
+    # Rewritten by: polynomial division.
     inv_den = real(1.0) / (gate * gate + real(3.0))
     dy_dgate = (real(1.0) + inv_den * (real(2.0) - real(12.0) * inv_den)) * val
     dy_dval = (real(1.0) - real(2.0) * inv_den) * gate

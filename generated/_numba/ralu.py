@@ -6,18 +6,17 @@ from .._runtime.numba.primitives import routine as _routine
 
 @_routine
 def value(x):
-    """The activation."""
+    """y = (x**3 + x)/(x**2 + 3)"""
     real = type(x)
-    # polynomial division
-    y = (real(1.0) - real(2.0) * (real(1.0) / (x * x + real(3.0)))) * x
-    return y
+    # Rewritten by: polynomial division.
+    return (real(1.0) - real(2.0) * (real(1.0) / (x * x + real(3.0)))) * x
 
 
 @_routine
 def slopes(x):
     """The first derivatives."""
     real = type(x)
-    # polynomial division
+    # Rewritten by: polynomial division.
     inv_den = real(1.0) / (x * x + real(3.0))
     dy_dx = real(1.0) + inv_den * (real(2.0) - real(12.0) * inv_den)
     return (dy_dx,)

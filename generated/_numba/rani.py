@@ -8,7 +8,9 @@ from . import _special
 
 @_routine
 def value(x, alpha, lam):
-    """The activation."""
+    """y = Piecewise((lam*x*(alpha*Abs(x) + 1)/(Abs(x) + 1), x >= 0), (alpha*lam*(exp(x) - 1),
+    True))
+    """
     real = type(x)
     # These depend on no input.
     coef = alpha * lam
@@ -17,7 +19,7 @@ def value(x, alpha, lam):
     # x < 0
     y_left = coef * _special.expm1(x)
 
-    # x >= 0: polynomial division
+    # x >= 0. Rewritten by: polynomial division.
     y_right = lam * (alpha - coef_2 * (real(1.0) / (x + real(1.0)))) * x
     return where(x < real(0.0), y_left, y_right)
 
@@ -37,7 +39,7 @@ def slopes(x, alpha, lam):
     dy_dalpha_left = lam * expm1_x
     dy_dlam_left = alpha * expm1_x
 
-    # x >= 0: polynomial division, distribution, limit at infinity
+    # x >= 0. Rewritten by: polynomial division, distribution, limit at infinity.
     inv_den = real(1.0) / (x + real(1.0))
     poly = alpha - coef_2 * inv_den
     term = inv_den * x

@@ -3,6 +3,7 @@
 
 from .._runtime.numba.primitives import where
 from .._runtime.numba.primitives import routine as _routine
+from . import _special
 
 
 @_routine
@@ -12,12 +13,11 @@ def value(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     # These depend on no input.
     coef = num5 * (real(1.0) / abs(den3))
 
-    # limit at infinity
+    # Rewritten by: limit at infinity.
     den = abs(x * (den0 + x * (den1 + x * (den2 + den3 * x)))) + real(1.0)
     poly = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
     mask = abs(x) == real(float("inf"))
-    y = where(mask, coef * x, real(1.0) / den * poly)
-    return y
+    return where(mask, coef * x, real(1.0) / den * poly)
 
 
 @_routine
@@ -43,16 +43,15 @@ def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     coef_16 = -real(4.0) * (den3 * num4) - real(3.0) * (den2 * num5)
     coef_17 = real(4.0) * (den3 * num5)
 
-    # common denominator
+    # Rewritten by: common denominator.
     poly = den0 + x * (den1 + x * (den2 + den3 * x))
     dy_dnum0 = real(1.0) / (abs(x * poly) + real(1.0))
-    term = real(1.152921504606847e+18) * x * poly
-    sign = where(term < real(0.0), real(-1.0), real(1.0))
-    term_2 = dy_dnum0 * sign
+    sign = _special.sign(real(1.152921504606847e+18) * x * poly)
+    term = dy_dnum0 * sign
     poly_2 = x * (coef_13 + x * (coef_15 + x * (coef_16 - coef_17 * x)))
     poly_3 = (coef_9 + dy_dnum0 * (coef_11 + poly_2) * sign) * x
-    poly_3 = coef_4 - coef_5 * term_2 + x * (coef_6 - coef_8 * term_2 + poly_3)
-    poly_3 = num1 - coef * term_2 + x * (coef_2 - coef_3 * term_2 + x * poly_3)
+    poly_3 = x * (coef_4 - coef_5 * term + x * (coef_6 - coef_8 * term + poly_3))
+    poly_3 = num1 - coef * term + x * (coef_2 - coef_3 * term + poly_3)
     dy_dx = dy_dnum0 * poly_3
     dy_dnum1 = dy_dnum0 * x
     dy_dnum2 = dy_dnum1 * x
@@ -60,13 +59,13 @@ def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     dy_dnum4 = dy_dnum3 * x
     dy_dnum5 = dy_dnum4 * x
     poly_4 = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
-    term_3 = dy_dnum0 * poly_4 * dy_dnum0 * sign * x
-    dy_dden0 = -term_3
+    term_2 = dy_dnum0 * poly_4 * dy_dnum0 * sign * x
+    dy_dden0 = -term_2
+    term_3 = term_2 * x
+    dy_dden1 = -term_3
     term_4 = term_3 * x
-    dy_dden1 = -term_4
-    term_5 = term_4 * x
-    dy_dden2 = -term_5
-    dy_dden3 = -term_5 * x
+    dy_dden2 = -term_4
+    dy_dden3 = -term_4 * x
     return (
         dy_dx, dy_dnum0, dy_dnum1, dy_dnum2, dy_dnum3, dy_dnum4, dy_dnum5, dy_dden0, dy_dden1,
         dy_dden2, dy_dden3,

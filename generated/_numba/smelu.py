@@ -7,7 +7,7 @@ from .._runtime.numba.primitives import routine as _routine
 
 @_routine
 def value(x, beta):
-    """The activation."""
+    """y = Piecewise((0, beta <= -x), ((beta + x)**2/(4*beta), beta > x), (x, True))"""
     real = type(x)
     # These depend on no input.
     coef = real(0.25) * (real(1.0) / beta)
@@ -28,5 +28,5 @@ def slopes(x, beta):
 
     # -beta < x < beta
     dy_dx_middle = coef * (coef_2 + real(2.0) * x)
-    sign = where(x < beta, dy_dx_middle, real(1.0))
-    return (where(x != x, x, where(x <= -beta, real(0.0), sign)),)
+    chosen = where(x < beta, dy_dx_middle, real(1.0))
+    return (where(x != x, x, where(x <= -beta, real(0.0), chosen)),)

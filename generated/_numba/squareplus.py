@@ -3,49 +3,24 @@
 
 from .._runtime.numba.primitives import sqrt, where
 from .._runtime.numba.primitives import routine as _routine
+from . import _special
 
 
 @_routine
 def value(x, b):
-    """The activation."""
+    """y = x/2 + sqrt(b + x**2)/2"""
     real = type(x)
     # These depend on no input.
     coef = real(0.25) * b
 
-    # conjugate, scaling, dominant term
-    abs_x = abs(x)
-    abs_x_above_4_29e_09 = abs_x > real(4294967296.0)
-    sign = where(abs_x_above_4_29e_09, real(8.271806125530277e-25), real(1.0))
-    term = sign * x
-    sign_2 = where(abs_x_above_4_29e_09, real(1.2089258196146292e+24), real(1.0))
-    term_2 = real(0.5) * (sqrt(term * term + b * (sign * sign)) * sign_2)
-    inv_x = real(1.0) / x
-    sign_3 = where(x < real(0.0), real(-1.0), real(1.0))
-    term_3 = real(0.5) * (sqrt(b * (inv_x * inv_x) + real(1.0)) * sign_3)
-    term_4 = -coef * (real(1.0) / (real(0.5) * x - term_2))
-    y = where(x < real(1.0), term_4, (term_3 + real(0.5)) * x)
-    return y
-
-
-@value.in_float64
-def _(x, b):
-    real = type(x)
-    # These depend on no input.
-    coef = real(0.25) * b
-
-    # conjugate, scaling, dominant term
-    abs_x = abs(x)
-    abs_x_above_1_16e_77 = abs_x > real(1.157920892373162e+77)
-    sign = where(abs_x_above_1_16e_77, real(2.191809349008403e-193), real(1.0))
-    term = sign * x
-    sign_2 = where(abs_x_above_1_16e_77, real(4.562440617622195e+192), real(1.0))
-    term_2 = real(0.5) * (sqrt(term * term + b * (sign * sign)) * sign_2)
-    inv_x = real(1.0) / x
-    sign_3 = where(x < real(0.0), real(-1.0), real(1.0))
-    term_3 = real(0.5) * (sqrt(b * (inv_x * inv_x) + real(1.0)) * sign_3)
-    term_4 = -coef * (real(1.0) / (real(0.5) * x - term_2))
-    y = where(x < real(1.0), term_4, (term_3 + real(0.5)) * x)
-    return y
+    # Rewritten by: conjugate, scaling.
+    term = real(0.5) * x
+    shrink = _special.shrink(x)
+    term_2 = shrink * x
+    term_3 = sqrt(term_2 * term_2 + b * (shrink * shrink)) * _special.unshrink(x)
+    term_4 = real(0.5) * term_3
+    term_5 = -coef * (real(1.0) / (term - term_4))
+    return where(x < real(0.0), term_5, term + term_4)
 
 
 @_routine
@@ -55,13 +30,13 @@ def slopes(x, b):
     # These depend on no input.
     coef = real(0.25) * b
 
-    # dominant term, conjugate
+    # Rewritten by: dominant term, conjugate.
     inv_x = real(1.0) / x
     inv_x2 = inv_x * inv_x
     root = sqrt(b * inv_x2 + real(1.0))
     inv_root = real(1.0) / root
-    sign = where(x < real(0.0), real(-1.0), real(1.0))
-    inv_den = real(1.0) / (real(0.5) * sign - real(0.5) * root)
-    poly = real(0.5) * (inv_root * sign) + real(0.5)
+    sign_x = _special.sign(x)
+    inv_den = real(1.0) / (real(0.5) * sign_x - real(0.5) * root)
+    poly = real(0.5) * (inv_root * sign_x) + real(0.5)
     dy_dx = where(x < real(-0.5), -coef * (inv_x2 * inv_root * inv_den), poly)
     return (dy_dx,)

@@ -7,7 +7,7 @@ from .._runtime.numba.primitives import routine as _routine
 
 @_routine
 def value(x, scale, bias):
-    """The activation."""
+    """y = bias + scale*Max(0, x)**2"""
     real = type(x)
     # x > 0
     y_right = bias + scale * x * x

@@ -8,7 +8,7 @@ from . import _special
 
 @_routine
 def value(gate, val):
-    """The activation."""
+    """y = gate*val*sigmoid(gate)"""
     real = type(gate)
     exp_u = _special.exp(-abs(gate))
     inv_den = real(1.0) / (real(1.0) + exp_u)
@@ -22,7 +22,7 @@ def slopes(gate, val):
     exp_u = _special.exp(-abs(gate))
     inv_den = real(1.0) / (real(1.0) + exp_u)
     term = exp_u * inv_den
-    chosen = where(gate < real(0.0), term, inv_den)
-    dy_dgate = (chosen + term * inv_den * gate) * val
-    dy_dval = chosen * gate
+    sig = where(gate < real(0.0), term, inv_den)
+    dy_dgate = (sig + term * inv_den * gate) * val
+    dy_dval = sig * gate
     return (dy_dgate, dy_dval)

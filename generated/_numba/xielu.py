@@ -8,20 +8,20 @@ from . import _special
 
 @_routine
 def value(x, alpha_p, alpha_n, beta, eps):
-    """The activation."""
+    """y = Piecewise((beta*x + x**2*softplus(alpha_p), x > 0), (beta*x + (beta +
+    softplus(alpha_n))*(-x + exp(x) - 1), True))
+    """
     real = type(x)
     # These depend on no input.
-    chosen = where(alpha_n < real(0.0), real(0.0), alpha_n)
-    coef = chosen + _special.log1p(_special.exp(-abs(alpha_n)))
-    coef_2 = beta + coef
-    chosen_2 = where(alpha_p < real(0.0), real(0.0), alpha_p)
-    coef_3 = chosen_2 + _special.log1p(_special.exp(-abs(alpha_p)))
+    softplus_alpha_n = _special.softplus(alpha_n)
+    coef = beta + softplus_alpha_n
+    softplus_alpha_p = _special.softplus(alpha_p)
 
-    # x <= 0: common denominator
-    y_left = coef_2 * _special.expm1(x) - coef * x
+    # x <= 0. Rewritten by: common denominator.
+    y_left = coef * _special.expm1(x) - softplus_alpha_n * x
 
     # x > 0
-    y_right = x * (beta + coef_3 * x)
+    y_right = x * (beta + softplus_alpha_p * x)
     return where(x <= real(0.0), y_left, y_right)
 
 
@@ -30,28 +30,25 @@ def slopes(x, alpha_p, alpha_n, beta, eps):
     """The first derivatives."""
     real = type(x)
     # These depend on no input.
-    alpha_n_negative = alpha_n < real(0.0)
-    exp_u = _special.exp(-abs(alpha_n))
-    coef = where(alpha_n_negative, real(0.0), alpha_n) + _special.log1p(exp_u)
-    coef_2 = beta + coef
-    alpha_p_negative = alpha_p < real(0.0)
-    exp_u_2 = _special.exp(-abs(alpha_p))
-    chosen = where(alpha_p_negative, real(0.0), alpha_p)
-    coef_3 = real(2.0) * (chosen + _special.log1p(exp_u_2))
-    inverse = real(1.0) / (real(1.0) + exp_u_2)
-    chosen_2 = where(alpha_p_negative, exp_u_2 * inverse, inverse)
-    inverse_2 = real(1.0) / (real(1.0) + exp_u)
-    chosen_3 = where(alpha_n_negative, exp_u * inverse_2, inverse_2)
+    softplus_alpha_n = _special.softplus(alpha_n)
+    coef = beta + softplus_alpha_n
+    coef_2 = real(2.0) * _special.softplus(alpha_p)
+    exp_u = _special.exp(-abs(alpha_p))
+    inverse = real(1.0) / (real(1.0) + exp_u)
+    sig = where(alpha_p < real(0.0), exp_u * inverse, inverse)
+    exp_u_2 = _special.exp(-abs(alpha_n))
+    inverse_2 = real(1.0) / (real(1.0) + exp_u_2)
+    sig_2 = where(alpha_n < real(0.0), exp_u_2 * inverse_2, inverse_2)
 
-    # x <= 0: common denominator, series
-    dy_dx_left = coef_2 * _special.exp(x) - coef
+    # x <= 0. Rewritten by: common denominator, series.
+    dy_dx_left = coef * _special.exp(x) - softplus_alpha_n
     dy_dbeta_left = _special.expm1(x)
-    chosen_4 = where(x > real(-0.5), _series_1(x) * x * x, dy_dbeta_left - x)
-    dy_dalpha_n_left = chosen_3 * chosen_4
+    chosen = where(x > real(-0.5), _series_1(x) * x * x, dy_dbeta_left - x)
+    dy_dalpha_n_left = sig_2 * chosen
 
     # x > 0
-    dy_dx_right = beta + coef_3 * x
-    dy_dalpha_p_right = chosen_2 * x * x
+    dy_dx_right = beta + coef_2 * x
+    dy_dalpha_p_right = sig * x * x
     x_nonpositive = x <= real(0.0)
     dy_dx = where(x_nonpositive, dy_dx_left, dy_dx_right)
     dy_dalpha_p = where(x_nonpositive, real(0.0), dy_dalpha_p_right)

@@ -14,7 +14,7 @@ from .._specs import SPECS as _SPECS
 
 
 def value(gate, val):
-    """The activation."""
+    """y = (Min(7, Max(-7, val)) + 1)*sigmoid(851*Min(7, gate)/500)*Min(7, gate)"""
     # gate < 7
     chosen = torch.where(val > -7.0, val, -7.0)
     poly = torch.where(chosen < 7.0, chosen, 7.0) + 1.0

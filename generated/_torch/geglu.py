@@ -15,7 +15,7 @@ from . import _special
 
 
 def value(gate, val):
-    """The activation."""
+    """y = gate*val*(erf(sqrt(2)*gate/2) + 1)/2"""
     return 0.5 * torch.erfc(-0.7071067811865476 * gate) * gate * val
 
 

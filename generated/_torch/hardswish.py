@@ -13,7 +13,7 @@ from .._specs import SPECS as _SPECS
 
 
 def value(x):
-    """The activation."""
+    """y = x*Min(6, Max(0, x + 3))/6"""
     # -3 < x < 3
     y_middle = 0.16666666666666666 * x * (x + 3.0)
     return torch.where(x <= -3.0, 0.0, torch.where(x < 3.0, y_middle, x))

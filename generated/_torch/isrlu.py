@@ -13,8 +13,8 @@ from .._specs import SPECS as _SPECS
 
 
 def value(x, alpha):
-    """The activation."""
-    # x < 0: dominant term
+    """y = Piecewise((x, x >= 0), (x/sqrt(alpha*x**2 + 1), True))"""
+    # x < 0. Rewritten by: dominant term.
     poly = alpha * x * x + 1.0
     inv_x = torch.reciprocal(x)
     term = -torch.reciprocal(torch.sqrt(alpha + inv_x * inv_x))
@@ -25,7 +25,7 @@ def value(x, alpha):
 
 def slopes(x, alpha):
     """The first derivatives."""
-    # x < 0: common denominator
+    # x < 0. Rewritten by: common denominator.
     inv_den = torch.reciprocal(torch.sqrt(alpha * x * x + 1.0))
     dy_dx_left = inv_den * inv_den * inv_den
     return (torch.where(x != x, x, torch.where(x < 0.0, dy_dx_left, 1.0)),)
@@ -36,7 +36,7 @@ def curvatures(x, alpha):
     # These depend on no input.
     coef = 3.0 * alpha
 
-    # x < 0: common denominator
+    # x < 0. Rewritten by: common denominator.
     inv_den = torch.reciprocal(torch.sqrt(alpha * x * x + 1.0))
     d2y_dx2_left = -coef * (inv_den * x * inv_den * inv_den * inv_den * inv_den)
     return (torch.where(x < 0.0, d2y_dx2_left, 0.0),)

@@ -14,15 +14,14 @@ from .._specs import SPECS as _SPECS
 
 
 def value(gate, val):
-    """The activation."""
-    # polynomial division
-    y = (1.0 - 2.0 * torch.reciprocal(gate * gate + 3.0)) * gate * val
-    return y
+    """y = val*(gate**3 + gate)/(gate**2 + 3)"""
+    # Rewritten by: polynomial division.
+    return (1.0 - 2.0 * torch.reciprocal(gate * gate + 3.0)) * gate * val
 
 
 def slopes(gate, val):
     """The first derivatives."""
-    # polynomial division
+    # Rewritten by: polynomial division.
     inv_den = torch.reciprocal(gate * gate + 3.0)
     dy_dgate = (1.0 + inv_den * (2.0 - 12.0 * inv_den)) * val
     dy_dval = (1.0 - 2.0 * inv_den) * gate
@@ -31,7 +30,7 @@ def slopes(gate, val):
 
 def curvatures(gate, val):
     """The second derivatives that are not zero."""
-    # polynomial division
+    # Rewritten by: polynomial division.
     gate2 = gate * gate
     inv_den = torch.reciprocal(gate2 + 3.0)
     d2y_dgate2 = inv_den * gate * inv_den * (48.0 * inv_den - 4.0) * val
@@ -42,6 +41,7 @@ def curvatures(gate, val):
 
 def traceable(gate, val):
     """The activation, written so that a framework can differentiate or export it."""
+    # Rewritten by: polynomial division.
     return (1.0 - 2.0 * torch.reciprocal(gate * gate + 3.0)) * gate * val
 
 

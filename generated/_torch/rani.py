@@ -14,7 +14,9 @@ from . import _special
 
 
 def value(x, alpha, lam):
-    """The activation."""
+    """y = Piecewise((lam*x*(alpha*Abs(x) + 1)/(Abs(x) + 1), x >= 0), (alpha*lam*(exp(x) - 1),
+    True))
+    """
     # These depend on no input.
     coef = alpha * lam
     coef_2 = alpha - 1.0
@@ -22,7 +24,7 @@ def value(x, alpha, lam):
     # x < 0
     y_left = coef * torch.expm1(x)
 
-    # x >= 0: polynomial division
+    # x >= 0. Rewritten by: polynomial division.
     y_right = lam * (alpha - coef_2 * torch.reciprocal(x + 1.0)) * x
     return torch.where(x < 0.0, y_left, y_right)
 
@@ -40,7 +42,7 @@ def slopes(x, alpha, lam):
     dy_dalpha_left = lam * expm1_x
     dy_dlam_left = alpha * expm1_x
 
-    # x >= 0: polynomial division, distribution, limit at infinity
+    # x >= 0. Rewritten by: polynomial division, distribution, limit at infinity.
     inv_den = torch.reciprocal(x + 1.0)
     poly = alpha - coef_2 * inv_den
     term = inv_den * x
@@ -68,7 +70,7 @@ def curvatures(x, alpha, lam):
     d2y_dx_dlam_left = alpha * exp_x
     d2y_dalpha_dlam_left = torch.expm1(x)
 
-    # x >= 0: polynomial division
+    # x >= 0. Rewritten by: polynomial division.
     inv_den = torch.reciprocal(x + 1.0)
     d2y_dx2_right = coef_2 * (inv_den * inv_den * inv_den)
     term = inv_den * x
@@ -93,7 +95,7 @@ def portable(x, alpha, lam):
     # x < 0
     y_left = coef * _special.expm1(x)
 
-    # x >= 0: polynomial division
+    # x >= 0. Rewritten by: polynomial division.
     y_right = lam * (alpha - coef_2 * torch.reciprocal(x + 1.0)) * x
     return torch.where(x < 0.0, y_left, y_right)
 

@@ -11,6 +11,7 @@ from .._runtime.torch.dispatch import apply as _apply
 from .._runtime.torch.formula import Coefficients
 from .._runtime.torch.formula import Formula as _Formula
 from .._specs import SPECS as _SPECS
+from . import _special
 
 
 def value(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3, den4):
@@ -18,12 +19,11 @@ def value(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3, den4):
     # These depend on no input.
     coef = num5 * torch.reciprocal(torch.abs(den4))
 
-    # limit at infinity
+    # Rewritten by: limit at infinity.
     size = torch.abs(den0 + x * (den1 + x * (den2 + x * (den3 + den4 * x))))
     poly = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
     term = torch.reciprocal(size + 0.1) * poly
-    y = torch.where(torch.abs(x) == float("inf"), coef * x, term)
-    return y
+    return torch.where(torch.abs(x) == float("inf"), coef * x, term)
 
 
 def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3, den4):
@@ -46,13 +46,13 @@ def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3, den4):
     coef_15 = -4.0 * (den4 * num4) - 3.0 * (den3 * num5)
     coef_16 = 4.0 * (den4 * num5)
 
-    # common denominator
+    # Rewritten by: common denominator.
     arg = den0 + x * (den1 + x * (den2 + x * (den3 + den4 * x)))
     dy_dnum0 = torch.reciprocal(torch.abs(arg) + 0.1)
-    sign = torch.where(arg < 0.0, torch.full_like(arg, -1.0), 1.0)
-    term = dy_dnum0 * sign
+    sign_arg = _special.sign(arg)
+    term = dy_dnum0 * sign_arg
     poly = x * (coef_13 + x * (coef_14 + x * (coef_15 - coef_16 * x)))
-    poly_2 = (coef_9 + dy_dnum0 * (coef_11 + poly) * sign) * x
+    poly_2 = (coef_9 + dy_dnum0 * (coef_11 + poly) * sign_arg) * x
     poly_2 = x * (coef_4 - coef_5 * term + x * (coef_6 - coef_8 * term + poly_2))
     poly_2 = num1 - coef * term + x * (coef_2 - coef_3 * term + poly_2)
     dy_dx = dy_dnum0 * poly_2
@@ -62,7 +62,7 @@ def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3, den4):
     dy_dnum4 = dy_dnum3 * x
     dy_dnum5 = dy_dnum4 * x
     poly_3 = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
-    term_2 = dy_dnum0 * poly_3 * dy_dnum0 * sign
+    term_2 = dy_dnum0 * poly_3 * dy_dnum0 * sign_arg
     dy_dden0 = -term_2
     term_3 = term_2 * x
     dy_dden1 = -term_3
@@ -104,7 +104,7 @@ def curvatures(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3, de
     coef_22 = 4.0 * num1
     coef_23 = 5.0 * num0
 
-    # derivative in 1/x
+    # Rewritten by: derivative in 1/x.
     arg = den0 + x * (den1 + x * (den2 + x * (den3 + den4 * x)))
     inv_den = torch.reciprocal(torch.abs(arg) + 0.1)
     poly = den1 + x * (coef_5 + x * (coef_6 + coef_7 * x))
@@ -112,9 +112,9 @@ def curvatures(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3, de
     term = inv_den * poly_2
     term_2 = 2.0 * term * poly
     poly_3 = num1 + x * (coef + x * (coef_8 + x * (coef_9 + coef_10 * x)))
-    sign = torch.where(arg < 0.0, torch.full_like(arg, -1.0), 1.0)
-    term_3 = poly_3 * sign
-    term_4 = (coef_5 + x * (coef_11 + coef_12 * x)) * poly_2 * sign
+    sign_arg = _special.sign(arg)
+    term_3 = poly_3 * sign_arg
+    term_4 = (coef_5 + x * (coef_11 + coef_12 * x)) * poly_2 * sign_arg
     poly_4 = inv_den * (poly * (term_2 - 2.0 * term_3) - term_4)
     inv_x = torch.reciprocal(x)
     inv_x2 = inv_x * inv_x
@@ -123,10 +123,10 @@ def curvatures(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3, de
     arg_2 = den4 + poly_5
     inv_den_2 = torch.reciprocal(0.1 * (term_5 * inv_x) + torch.abs(arg_2))
     poly_6 = inv_x * (num3 + inv_x * (num2 + inv_x * (num1 + num0 * inv_x)))
-    sign_2 = torch.where(arg_2 < 0.0, torch.full_like(arg_2, -1.0), 1.0)
+    sign_arg_2 = _special.sign(arg_2)
     poly_7 = den3 + inv_x * (coef_5 + inv_x * (coef_17 + coef_18 * inv_x))
-    poly_7 = 0.4 * term_5 + poly_7 * sign_2
-    poly_8 = (coef_5 + inv_x * (coef_19 + coef_20 * inv_x)) * sign_2
+    poly_7 = 0.4 * term_5 + poly_7 * sign_arg_2
+    poly_8 = (coef_5 + inv_x * (coef_19 + coef_20 * inv_x)) * sign_arg_2
     poly_8 = 2.0 * (inv_den_2 * poly_7 * poly_7) - (1.2 * inv_x2 + poly_8)
     poly_9 = coef_13 + inv_x * (coef_21 + inv_x * (coef_22 + coef_23 * inv_x))
     term_6 = (num5 + inv_x * (num4 + poly_6)) * poly_8
@@ -136,8 +136,8 @@ def curvatures(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3, de
     term_8 = term_5 * (inv_den_2 * (poly_10 + poly_11))
     d2y_dx2 = torch.where(arg < 2.0, term_7, term_8)
     term_9 = inv_den * poly
-    d2y_dx_dnum0 = -term_9 * inv_den * sign
-    term_10 = term_9 * sign * x
+    d2y_dx_dnum0 = -term_9 * inv_den * sign_arg
+    term_10 = term_9 * sign_arg * x
     d2y_dx_dnum1 = inv_den * (1.0 - term_10)
     d2y_dx_dnum2 = inv_den * (2.0 - term_10) * x
     d2y_dx_dnum3 = inv_den * (3.0 - term_10) * x * x
@@ -146,21 +146,21 @@ def curvatures(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3, de
     inv_den2 = inv_den * inv_den
     poly_12 = term_2 - term_3
     d2y_dx_dden0 = inv_den2 * poly_12
-    poly_13 = poly_2 * (2.0 * (term_9 * x) - sign) - x * poly_3 * sign
+    poly_13 = poly_2 * (2.0 * (term_9 * x) - sign_arg) - x * poly_3 * sign_arg
     d2y_dx_dden1 = inv_den2 * poly_13
     term_11 = x * poly_12
-    term_12 = poly_2 * sign
+    term_12 = poly_2 * sign_arg
     d2y_dx_dden2 = inv_den * (term_11 - 2.0 * term_12) * inv_den * x
     d2y_dx_dden3 = inv_den * (term_11 - 3.0 * term_12) * inv_den * x * x
     d2y_dx_dden4 = inv_den * (term_11 - 4.0 * term_12) * inv_den * x * x * x
-    d2y_dnum0_dden0 = -inv_den2 * sign
+    d2y_dnum0_dden0 = -inv_den2 * sign_arg
     term_13 = inv_den * x
-    d2y_dnum0_dden1 = -term_13 * inv_den * sign
+    d2y_dnum0_dden1 = -term_13 * inv_den * sign_arg
     term_14 = term_13 * x
-    d2y_dnum0_dden2 = -term_14 * inv_den * sign
+    d2y_dnum0_dden2 = -term_14 * inv_den * sign_arg
     term_15 = term_14 * x
-    d2y_dnum0_dden3 = -term_15 * inv_den * sign
-    term_16 = term_15 * x * inv_den * sign
+    d2y_dnum0_dden3 = -term_15 * inv_den * sign_arg
+    term_16 = term_15 * x * inv_den * sign_arg
     d2y_dnum0_dden4 = -term_16
     term_17 = term_16 * x
     d2y_dnum1_dden4 = -term_17
@@ -207,12 +207,11 @@ def portable(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3, den4
     # These depend on no input.
     coef = num5 * torch.reciprocal(torch.abs(den4))
 
-    # limit at infinity
+    # Rewritten by: limit at infinity.
     size = torch.abs(den0 + x * (den1 + x * (den2 + x * (den3 + den4 * x))))
     poly = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
     term = torch.reciprocal(size + 0.1) * poly
-    y = torch.where(torch.abs(x) == float("inf"), coef * x, term)
-    return y
+    return torch.where(torch.abs(x) == float("inf"), coef * x, term)
 
 
 _FORMULA = _Formula(

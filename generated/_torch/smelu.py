@@ -13,7 +13,7 @@ from .._specs import SPECS as _SPECS
 
 
 def value(x, beta):
-    """The activation."""
+    """y = Piecewise((0, beta <= -x), ((beta + x)**2/(4*beta), beta > x), (x, True))"""
     # These depend on no input.
     coef = 0.25 * torch.reciprocal(beta)
 
@@ -31,8 +31,8 @@ def slopes(x, beta):
 
     # -beta < x < beta
     dy_dx_middle = coef * (coef_2 + 2.0 * x)
-    sign = torch.where(x < beta, dy_dx_middle, 1.0)
-    return (torch.where(x != x, x, torch.where(x <= -beta, 0.0, sign)),)
+    chosen = torch.where(x < beta, dy_dx_middle, 1.0)
+    return (torch.where(x != x, x, torch.where(x <= -beta, 0.0, chosen)),)
 
 
 def curvatures(x, beta):

@@ -10,33 +10,17 @@ from .._runtime.torch import modules as _modules
 from .._runtime.torch.dispatch import apply as _apply
 from .._runtime.torch.formula import Formula as _Formula
 from .._specs import SPECS as _SPECS
+from . import _special
 
 
 def value(x, alpha):
-    """The activation."""
-    if x.dtype == torch.float64:
-        # These depend on no input.
-        inverse = torch.reciprocal(alpha + 1e-09)
+    """y = x + sin(alpha*x)**2/(alpha + 1/1000000000)"""
+    # These depend on no input.
+    inverse = torch.reciprocal(alpha + 1e-09)
 
-        # limit at infinity
-        term = alpha * x
-        term_below_minus_1_8e_308 = term < -1.7976751579309672e+308
-        chosen = torch.where(term_below_minus_1_8e_308, -1.7976751579309672e+308, term)
-        term_above_1_8e_308 = term > 1.7976751579309672e+308
-        chosen_2 = torch.where(term_above_1_8e_308, 1.7976751579309672e+308, chosen)
-        sin_chosen_2 = torch.sin(chosen_2)
-        y = x + inverse * (sin_chosen_2 * sin_chosen_2)
-        return y
-    else:
-        # These depend on no input.
-        inverse = torch.reciprocal(alpha + 1e-09)
-
-        # limit at infinity
-        term = alpha * x
-        chosen = torch.where(term < -3.4027894e+38, -3.4027894e+38, term)
-        sin_u = torch.sin(torch.where(term > 3.4027894e+38, 3.4027894e+38, chosen))
-        y = x + inverse * (sin_u * sin_u)
-        return y
+    # Rewritten by: limit at infinity.
+    sin_u = torch.sin(_special.finite(alpha * x))
+    return x + inverse * (sin_u * sin_u)
 
 
 def slopes(x, alpha):
@@ -48,7 +32,7 @@ def slopes(x, alpha):
     coef_3 = 2.0 * inverse
     inverse2 = inverse * inverse
 
-    # offset
+    # Rewritten by: offset.
     arg = alpha * x
     cos_arg = torch.cos(arg)
     sin_arg = torch.sin(arg)
@@ -73,7 +57,7 @@ def curvatures(x, alpha):
     coef_8 = 2e-18 * coef_4
     coef_9 = 1000000000.0 * alpha + 1.0
 
-    # common denominator, series
+    # Rewritten by: common denominator, series.
     arg = alpha * x
     cos_arg = torch.cos(arg)
     sin_arg = torch.sin(arg)
@@ -95,29 +79,12 @@ def curvatures(x, alpha):
 
 def portable(x, alpha):
     """The activation in operations that every exporter keeps. It is not for differentiating."""
-    if x.dtype == torch.float64:
-        # These depend on no input.
-        inverse = torch.reciprocal(alpha + 1e-09)
+    # These depend on no input.
+    inverse = torch.reciprocal(alpha + 1e-09)
 
-        # limit at infinity
-        term = alpha * x
-        term_below_minus_1_8e_308 = term < -1.7976751579309672e+308
-        chosen = torch.where(term_below_minus_1_8e_308, -1.7976751579309672e+308, term)
-        term_above_1_8e_308 = term > 1.7976751579309672e+308
-        chosen_2 = torch.where(term_above_1_8e_308, 1.7976751579309672e+308, chosen)
-        sin_chosen_2 = torch.sin(chosen_2)
-        y = x + inverse * (sin_chosen_2 * sin_chosen_2)
-        return y
-    else:
-        # These depend on no input.
-        inverse = torch.reciprocal(alpha + 1e-09)
-
-        # limit at infinity
-        term = alpha * x
-        chosen = torch.where(term < -3.4027894e+38, -3.4027894e+38, term)
-        sin_u = torch.sin(torch.where(term > 3.4027894e+38, 3.4027894e+38, chosen))
-        y = x + inverse * (sin_u * sin_u)
-        return y
+    # Rewritten by: limit at infinity.
+    sin_u = torch.sin(_special.finite(alpha * x))
+    return x + inverse * (sin_u * sin_u)
 
 
 def _series_1(t):

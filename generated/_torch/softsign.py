@@ -10,19 +10,19 @@ from .._runtime.torch import modules as _modules
 from .._runtime.torch.dispatch import apply as _apply
 from .._runtime.torch.formula import Formula as _Formula
 from .._specs import SPECS as _SPECS
+from . import _special
 
 
 def value(x):
-    """The activation."""
-    # dominant term, symmetry
+    """y = x/(Abs(x) + 1)"""
+    # Rewritten by: dominant term, symmetry.
     inv_den = torch.reciprocal(torch.reciprocal(torch.abs(x)) + 1.0)
-    y = inv_den * torch.where(x < 0.0, torch.full_like(x, -1.0), 1.0)
-    return y
+    return inv_den * _special.sign(x)
 
 
 def slopes(x):
     """The first derivatives."""
-    # polynomial division, symmetry
+    # Rewritten by: polynomial division, symmetry.
     inv_den = torch.reciprocal(torch.abs(x) + 1.0)
     dy_dx = inv_den * inv_den
     return (dy_dx,)
@@ -30,20 +30,19 @@ def slopes(x):
 
 def curvatures(x):
     """The second derivatives that are not zero."""
-    # symmetry
+    # Rewritten by: symmetry.
     abs_x = torch.abs(x)
     inv_den = torch.reciprocal(abs_x + 1.0)
     term = inv_den * inv_den * (2.0 * (inv_den * abs_x) - 2.0)
-    d2y_dx2 = term * torch.where(x < 0.0, torch.full_like(x, -1.0), 1.0)
+    d2y_dx2 = term * _special.sign(x)
     return (d2y_dx2,)
 
 
 def portable(x):
     """The activation in operations that every exporter keeps. It is not for differentiating."""
-    # dominant term, symmetry
+    # Rewritten by: dominant term, symmetry.
     inv_den = torch.reciprocal(torch.reciprocal(torch.abs(x)) + 1.0)
-    y = inv_den * torch.where(x < 0.0, torch.full_like(x, -1.0), 1.0)
-    return y
+    return inv_den * _special.sign(x)
 
 
 _FORMULA = _Formula(

@@ -10,48 +10,22 @@ from .._runtime.torch import modules as _modules
 from .._runtime.torch.dispatch import apply as _apply
 from .._runtime.torch.formula import Formula as _Formula
 from .._specs import SPECS as _SPECS
+from . import _special
 
 
 def value(x, b):
-    """The activation."""
-    if x.dtype == torch.float64:
-        # These depend on no input.
-        coef = 0.25 * b
+    """y = x/2 + sqrt(b + x**2)/2"""
+    # These depend on no input.
+    coef = 0.25 * b
 
-        # conjugate, scaling, dominant term
-        abs_x = torch.abs(x)
-        abs_x_above_1_16e_77 = abs_x > 1.157920892373162e+77
-        fixed = torch.full_like(abs_x, 2.191809349008403e-193)
-        sign = torch.where(abs_x_above_1_16e_77, fixed, 1.0)
-        term = sign * x
-        fixed_2 = torch.full_like(abs_x, 4.562440617622195e+192)
-        sign_2 = torch.where(abs_x_above_1_16e_77, fixed_2, 1.0)
-        term_2 = 0.5 * (torch.sqrt(term * term + b * (sign * sign)) * sign_2)
-        inv_x = torch.reciprocal(x)
-        sign_3 = torch.where(x < 0.0, torch.full_like(x, -1.0), 1.0)
-        term_3 = (0.5 * (torch.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3) + 0.5) * x
-        term_4 = -coef * torch.reciprocal(0.5 * x - term_2)
-        y = torch.where(x < 1.0, term_4, term_3)
-        return y
-    else:
-        # These depend on no input.
-        coef = 0.25 * b
-
-        # conjugate, scaling, dominant term
-        abs_x = torch.abs(x)
-        abs_x_above_4_29e_09 = abs_x > 4294967296.0
-        fixed = torch.full_like(abs_x, 8.271806125530277e-25)
-        sign = torch.where(abs_x_above_4_29e_09, fixed, 1.0)
-        term = sign * x
-        fixed_2 = torch.full_like(abs_x, 1.2089258196146292e+24)
-        sign_2 = torch.where(abs_x_above_4_29e_09, fixed_2, 1.0)
-        term_2 = 0.5 * (torch.sqrt(term * term + b * (sign * sign)) * sign_2)
-        inv_x = torch.reciprocal(x)
-        sign_3 = torch.where(x < 0.0, torch.full_like(x, -1.0), 1.0)
-        term_3 = (0.5 * (torch.sqrt(b * (inv_x * inv_x) + 1.0) * sign_3) + 0.5) * x
-        term_4 = -coef * torch.reciprocal(0.5 * x - term_2)
-        y = torch.where(x < 1.0, term_4, term_3)
-        return y
+    # Rewritten by: conjugate, scaling.
+    term = 0.5 * x
+    shrink = _special.shrink(x)
+    term_2 = shrink * x
+    root = torch.sqrt(term_2 * term_2 + b * (shrink * shrink))
+    term_3 = 0.5 * (root * _special.unshrink(x))
+    term_4 = -coef * torch.reciprocal(term - term_3)
+    return torch.where(x < 0.0, term_4, term + term_3)
 
 
 def slopes(x, b):
@@ -59,14 +33,14 @@ def slopes(x, b):
     # These depend on no input.
     coef = 0.25 * b
 
-    # dominant term, conjugate
+    # Rewritten by: dominant term, conjugate.
     inv_x = torch.reciprocal(x)
     inv_x2 = inv_x * inv_x
     root = torch.sqrt(b * inv_x2 + 1.0)
     inv_root = torch.reciprocal(root)
-    sign = torch.where(x < 0.0, torch.full_like(x, -1.0), 1.0)
-    term = inv_x2 * inv_root * torch.reciprocal(0.5 * sign - 0.5 * root)
-    dy_dx = torch.where(x < -0.5, -coef * term, 0.5 * (inv_root * sign) + 0.5)
+    sign_x = _special.sign(x)
+    term = inv_x2 * inv_root * torch.reciprocal(0.5 * sign_x - 0.5 * root)
+    dy_dx = torch.where(x < -0.5, -coef * term, 0.5 * (inv_root * sign_x) + 0.5)
     return (dy_dx,)
 
 
@@ -75,58 +49,25 @@ def curvatures(x, b):
     # These depend on no input.
     coef = 0.5 * b
 
-    # common denominator
+    # Rewritten by: common denominator.
     inv_den = torch.reciprocal(torch.sqrt(b + x * x))
     d2y_dx2 = coef * (inv_den * inv_den * inv_den)
     return (d2y_dx2,)
 
 
-def traceable(x, b):
-    """The activation, written so that a framework can differentiate or export it."""
-    if x.dtype == torch.float64:
-        # These depend on no input.
-        frozen_b = b.detach()
-        x_below_1 = x < 1.0
-        live_b = torch.where(x_below_1, b, frozen_b)
-        frozen_x = x.detach()
-        live_x = torch.where(x_below_1, x, frozen_x)
-        abs_x = torch.abs(x)
-        abs_x_above_1_16e_77 = abs_x > 1.157920892373162e+77
-        fixed = torch.full_like(abs_x, 2.191809349008403e-193)
-        sign = torch.where(abs_x_above_1_16e_77, fixed, 1.0)
-        term = sign * live_x
-        fixed_2 = torch.full_like(abs_x, 4.562440617622195e+192)
-        root = torch.sqrt(term * term + live_b * (sign * sign))
-        term_2 = 0.5 * (root * torch.where(abs_x_above_1_16e_77, fixed_2, 1.0))
-        live_x_2 = torch.where(x_below_1, frozen_x, x)
-        inv_live_x_2 = torch.reciprocal(live_x_2)
-        term_3 = torch.where(x_below_1, frozen_b, b) * (inv_live_x_2 * inv_live_x_2)
-        sign_2 = torch.where(x < 0.0, torch.full_like(x, -1.0), 1.0)
-        term_4 = (0.5 * (torch.sqrt(term_3 + 1.0) * sign_2) + 0.5) * live_x_2
-        term_5 = -0.25 * live_b * torch.reciprocal(0.5 * live_x - term_2)
-        return torch.where(x_below_1, term_5, term_4)
-    else:
-        # These depend on no input.
-        frozen_b = b.detach()
-        x_below_1 = x < 1.0
-        live_b = torch.where(x_below_1, b, frozen_b)
-        frozen_x = x.detach()
-        live_x = torch.where(x_below_1, x, frozen_x)
-        abs_x = torch.abs(x)
-        abs_x_above_4_29e_09 = abs_x > 4294967296.0
-        fixed = torch.full_like(abs_x, 8.271806125530277e-25)
-        sign = torch.where(abs_x_above_4_29e_09, fixed, 1.0)
-        term = sign * live_x
-        fixed_2 = torch.full_like(abs_x, 1.2089258196146292e+24)
-        root = torch.sqrt(term * term + live_b * (sign * sign))
-        term_2 = 0.5 * (root * torch.where(abs_x_above_4_29e_09, fixed_2, 1.0))
-        live_x_2 = torch.where(x_below_1, frozen_x, x)
-        inv_live_x_2 = torch.reciprocal(live_x_2)
-        term_3 = torch.where(x_below_1, frozen_b, b) * (inv_live_x_2 * inv_live_x_2)
-        sign_2 = torch.where(x < 0.0, torch.full_like(x, -1.0), 1.0)
-        term_4 = (0.5 * (torch.sqrt(term_3 + 1.0) * sign_2) + 0.5) * live_x_2
-        term_5 = -0.25 * live_b * torch.reciprocal(0.5 * live_x - term_2)
-        return torch.where(x_below_1, term_5, term_4)
+def portable(x, b):
+    """The activation in operations that every exporter keeps. It is not for differentiating."""
+    # These depend on no input.
+    coef = 0.25 * b
+
+    # Rewritten by: conjugate, scaling.
+    term = 0.5 * x
+    shrink = _special.shrink(x)
+    term_2 = shrink * x
+    root = torch.sqrt(term_2 * term_2 + b * (shrink * shrink))
+    term_3 = 0.5 * (root * _special.unshrink(x))
+    term_4 = -coef * torch.reciprocal(term - term_3)
+    return torch.where(x < 0.0, term_4, term + term_3)
 
 
 _FORMULA = _Formula(
@@ -135,8 +76,7 @@ _FORMULA = _Formula(
     slopes,
     curvatures,
     pairs=((0, 0),),
-    portable=traceable,
-    traceable=traceable,
+    portable=portable,
 )
 
 

@@ -13,7 +13,7 @@ from .._specs import SPECS as _SPECS
 
 
 def value(x, scale, bias):
-    """The activation."""
+    """y = bias + scale*Max(0, x)**2"""
     # x > 0
     y_right = bias + scale * x * x
     return torch.where(x <= 0.0, bias, y_right)

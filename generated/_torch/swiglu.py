@@ -14,7 +14,7 @@ from .._specs import SPECS as _SPECS
 
 
 def value(gate, val):
-    """The activation."""
+    """y = gate*val*sigmoid(gate)"""
     return torch.sigmoid(gate) * gate * val
 
 

@@ -14,41 +14,39 @@ from . import _special
 
 
 def value(x, alpha_p, alpha_n, beta, eps):
-    """The activation."""
+    """y = Piecewise((beta*x + x**2*softplus(alpha_p), x > 0), (beta*x + (beta +
+    softplus(alpha_n))*(-x + exp(x) - 1), True))
+    """
     # These depend on no input.
-    log1p_u = torch.log1p(torch.exp(-torch.abs(alpha_n)))
-    coef = torch.where(alpha_n < 0.0, 0.0, alpha_n) + log1p_u
-    coef_2 = beta + coef
-    log1p_u_2 = torch.log1p(torch.exp(-torch.abs(alpha_p)))
-    coef_3 = torch.where(alpha_p < 0.0, 0.0, alpha_p) + log1p_u_2
+    softplus_alpha_n = _special.softplus(alpha_n)
+    coef = beta + softplus_alpha_n
+    softplus_alpha_p = _special.softplus(alpha_p)
 
-    # x <= 0: common denominator
-    y_left = coef_2 * torch.expm1(x) - coef * x
+    # x <= 0. Rewritten by: common denominator.
+    y_left = coef * torch.expm1(x) - softplus_alpha_n * x
 
     # x > 0
-    y_right = x * (beta + coef_3 * x)
+    y_right = x * (beta + softplus_alpha_p * x)
     return torch.where(x <= 0.0, y_left, y_right)
 
 
 def slopes(x, alpha_p, alpha_n, beta, eps):
     """The first derivatives."""
     # These depend on no input.
-    log1p_u = torch.log1p(torch.exp(-torch.abs(alpha_n)))
-    coef = torch.where(alpha_n < 0.0, 0.0, alpha_n) + log1p_u
-    coef_2 = beta + coef
-    log1p_u_2 = torch.log1p(torch.exp(-torch.abs(alpha_p)))
-    coef_3 = 2.0 * (torch.where(alpha_p < 0.0, 0.0, alpha_p) + log1p_u_2)
+    softplus_alpha_n = _special.softplus(alpha_n)
+    coef = beta + softplus_alpha_n
+    coef_2 = 2.0 * _special.softplus(alpha_p)
     sig_alpha_p = torch.sigmoid(alpha_p)
     sig_alpha_n = torch.sigmoid(alpha_n)
 
-    # x <= 0: common denominator, series
-    dy_dx_left = coef_2 * torch.exp(x) - coef
+    # x <= 0. Rewritten by: common denominator, series.
+    dy_dx_left = coef * torch.exp(x) - softplus_alpha_n
     dy_dbeta_left = torch.expm1(x)
     chosen = torch.where(x > -0.5, _series_1(x) * x * x, dy_dbeta_left - x)
     dy_dalpha_n_left = sig_alpha_n * chosen
 
     # x > 0
-    dy_dx_right = beta + coef_3 * x
+    dy_dx_right = beta + coef_2 * x
     dy_dalpha_p_right = sig_alpha_p * x * x
     x_nonpositive = x <= 0.0
     dy_dx = torch.where(x_nonpositive, dy_dx_left, dy_dx_right)
@@ -62,29 +60,27 @@ def slopes(x, alpha_p, alpha_n, beta, eps):
 def curvatures(x, alpha_p, alpha_n, beta, eps):
     """The second derivatives that are not zero."""
     # These depend on no input.
-    decay = torch.exp(-torch.abs(alpha_n))
-    coef = torch.where(alpha_n < 0.0, 0.0, alpha_n) + torch.log1p(decay)
-    coef_2 = beta + coef
-    decay_2 = torch.exp(-torch.abs(alpha_p))
-    coef_3 = torch.where(alpha_p < 0.0, 0.0, alpha_p) + torch.log1p(decay_2)
-    d2y_dx2_right = 2.0 * coef_3
-    coef_4 = 2.0 * torch.sigmoid(alpha_p)
+    coef = beta + _special.softplus(alpha_n)
+    d2y_dx2_right = 2.0 * _special.softplus(alpha_p)
+    coef_2 = 2.0 * torch.sigmoid(alpha_p)
     sig_alpha_n = torch.sigmoid(alpha_n)
-    inverse = torch.reciprocal(1.0 + decay_2)
-    coef_5 = decay_2 * inverse * inverse
-    inverse_2 = torch.reciprocal(1.0 + decay)
-    coef_6 = decay * inverse_2 * inverse_2
+    decay = torch.exp(-torch.abs(alpha_p))
+    inverse = torch.reciprocal(1.0 + decay)
+    coef_3 = decay * inverse * inverse
+    decay_2 = torch.exp(-torch.abs(alpha_n))
+    inverse_2 = torch.reciprocal(1.0 + decay_2)
+    coef_4 = decay_2 * inverse_2 * inverse_2
 
-    # x <= 0: series
+    # x <= 0. Rewritten by: series.
     d2y_dx_dbeta_left = torch.exp(x)
-    d2y_dx2_left = coef_2 * d2y_dx_dbeta_left
+    d2y_dx2_left = coef * d2y_dx_dbeta_left
     expm1_x = torch.expm1(x)
     d2y_dx_dalpha_n_left = sig_alpha_n * expm1_x
-    d2y_dalpha_n2_left = coef_6 * torch.where(x > -0.5, _series_1(x) * x * x, expm1_x - x)
+    d2y_dalpha_n2_left = coef_4 * torch.where(x > -0.5, _series_1(x) * x * x, expm1_x - x)
 
     # x > 0
-    d2y_dx_dalpha_p_right = coef_4 * x
-    d2y_dalpha_p2_right = coef_5 * x * x
+    d2y_dx_dalpha_p_right = coef_2 * x
+    d2y_dalpha_p2_right = coef_3 * x * x
     x_nonpositive = x <= 0.0
     d2y_dx2 = torch.where(x_nonpositive, d2y_dx2_left, d2y_dx2_right)
     d2y_dx_dalpha_p = torch.where(x_nonpositive, 0.0, d2y_dx_dalpha_p_right)
@@ -98,17 +94,15 @@ def curvatures(x, alpha_p, alpha_n, beta, eps):
 def portable(x, alpha_p, alpha_n, beta, eps):
     """The activation in operations that every exporter keeps. It is not for differentiating."""
     # These depend on no input.
-    log1p_u = _special.log1p(torch.exp(-torch.abs(alpha_n)))
-    coef = torch.where(alpha_n < 0.0, 0.0, alpha_n) + log1p_u
-    coef_2 = beta + coef
-    log1p_u_2 = _special.log1p(torch.exp(-torch.abs(alpha_p)))
-    coef_3 = torch.where(alpha_p < 0.0, 0.0, alpha_p) + log1p_u_2
+    softplus_alpha_n = _special.softplus_portable(alpha_n)
+    coef = beta + softplus_alpha_n
+    softplus_alpha_p = _special.softplus_portable(alpha_p)
 
-    # x <= 0: common denominator
-    y_left = coef_2 * _special.expm1(x) - coef * x
+    # x <= 0. Rewritten by: common denominator.
+    y_left = coef * _special.expm1(x) - softplus_alpha_n * x
 
     # x > 0
-    y_right = x * (beta + coef_3 * x)
+    y_right = x * (beta + softplus_alpha_p * x)
     return torch.where(x <= 0.0, y_left, y_right)
 
 

@@ -65,6 +65,12 @@ def erfc(x):
 
 
 @triton.jit
+def sign(x):
+    """The slope of |x|: -1 below zero, and 1 from zero on."""
+    return tl.where(x < 0.0, tl.full(x.shape, -1.0, x.dtype), 1.0)
+
+
+@triton.jit
 def expm1(x):
     """exp(x) - 1, by a series where the difference would cancel."""
     if x.dtype == tl.float64:
@@ -115,6 +121,18 @@ def sin(x):
 
 
 @triton.jit
+def finite(x):
+    """x, with an infinity replaced by about the largest finite number."""
+    if x.dtype == tl.float64:
+        above_lowest = tl.where(x < -1.7976751579309672e+308, -1.7976751579309672e+308, x)
+        x_above_1_8e_308 = x > 1.7976751579309672e+308
+        return tl.where(x_above_1_8e_308, 1.7976751579309672e+308, above_lowest)
+    else:
+        above_lowest = tl.where(x < -3.4027894e+38, -3.4027894e+38, x)
+        return tl.where(x > 3.4027894e+38, 3.4027894e+38, above_lowest)
+
+
+@triton.jit
 def cos(x):
     """A series in the fraction of a half turn."""
     if x.dtype == tl.float64:
@@ -146,6 +164,36 @@ def cos(x):
 
 
 @triton.jit
+def shrink(x):
+    """A power of two that brings the square of a large x into range, and otherwise 1."""
+    if x.dtype == tl.float64:
+        abs_x = tl.abs(x)
+        is_large = abs_x > 1.157920892373162e+77
+        fixed = tl.full(abs_x.shape, 2.191809349008403e-193, abs_x.dtype)
+        return tl.where(is_large, fixed, 1.0)
+    else:
+        abs_x = tl.abs(x)
+        is_large = abs_x > 4294967296.0
+        fixed = tl.full(abs_x.shape, 8.271806125530277e-25, abs_x.dtype)
+        return tl.where(is_large, fixed, 1.0)
+
+
+@triton.jit
+def unshrink(x):
+    """1 / shrink(x)."""
+    if x.dtype == tl.float64:
+        abs_x = tl.abs(x)
+        is_large = abs_x > 1.157920892373162e+77
+        fixed = tl.full(abs_x.shape, 4.562440617622195e+192, abs_x.dtype)
+        return tl.where(is_large, fixed, 1.0)
+    else:
+        abs_x = tl.abs(x)
+        is_large = abs_x > 4294967296.0
+        fixed = tl.full(abs_x.shape, 1.2089258196146292e+24, abs_x.dtype)
+        return tl.where(is_large, fixed, 1.0)
+
+
+@triton.jit
 def log1p(x):
     """log(1 + x), by a series where the sum would round."""
     if x.dtype == tl.float64:
@@ -163,3 +211,9 @@ def log1p(x):
         poly = 0.66666317 + s2 * (0.40024853 + s2 * (0.27961418 + s2 * 0.28174657))
         near = s * (2.0 + s2 * poly)
         return tl.where(tl.abs(x) < 0.5, near, tl.log(1.0 + x))
+
+
+@triton.jit
+def softplus(x):
+    """log(1 + exp(x)), with an exponential that cannot overflow."""
+    return tl.where(x < 0.0, 0.0, x) + log1p(primitives.exp(-tl.abs(x)))

@@ -9,7 +9,7 @@ from .._runtime.triton import primitives
 
 @triton.jit
 def value(gate, val):
-    """The activation."""
+    """y = (Min(7, Max(-7, val)) + 1)*sigmoid(851*Min(7, gate)/500)*Min(7, gate)"""
     # gate < 7
     decay = primitives.exp(-1.702 * tl.abs(gate))
     inv_den = primitives.reciprocal(1.0 + decay)
@@ -30,23 +30,23 @@ def slopes(gate, val):
     decay = primitives.exp(-1.702 * tl.abs(gate))
     inv_den = primitives.reciprocal(1.0 + decay)
     term = decay * inv_den
-    chosen = tl.where(gate < 0.0, term, inv_den)
+    sig = tl.where(gate < 0.0, term, inv_den)
     val_above_minus_7 = val > -7.0
-    chosen_2 = tl.where(val_above_minus_7, val, -7.0)
-    chosen_2_below_7 = chosen_2 < 7.0
-    poly = tl.where(chosen_2_below_7, chosen_2, 7.0) + 1.0
-    dy_dgate_left = (chosen + 1.702 * (term * inv_den) * gate) * poly
-    chosen_3 = tl.where(val_above_minus_7, tl.full(val.shape, 1.0, val.dtype), 0.0)
-    chosen_4 = tl.where(chosen_2_below_7, chosen_3, 0.0)
-    dy_dval_left = chosen * gate * chosen_4
+    chosen = tl.where(val_above_minus_7, val, -7.0)
+    chosen_below_7 = chosen < 7.0
+    poly = tl.where(chosen_below_7, chosen, 7.0) + 1.0
+    dy_dgate_left = (sig + 1.702 * (term * inv_den) * gate) * poly
+    chosen_2 = tl.where(val_above_minus_7, tl.full(val.shape, 1.0, val.dtype), 0.0)
+    chosen_3 = tl.where(chosen_below_7, chosen_2, 0.0)
+    dy_dval_left = sig * gate * chosen_3
 
     # gate >= 7
-    dy_dval_right = 6.999953128303317 * chosen_4
+    dy_dval_right = 6.999953128303317 * chosen_3
     val_is_nan = val != val
     gate_is_nan = gate != gate
     gate_below_7 = gate < 7.0
-    chosen_5 = tl.where(gate_below_7, dy_dgate_left, 0.0)
-    dy_dgate = tl.where(val_is_nan, val, tl.where(gate_is_nan, gate, chosen_5))
-    chosen_6 = tl.where(gate_below_7, dy_dval_left, dy_dval_right)
-    dy_dval = tl.where(val_is_nan, val, tl.where(gate_is_nan, gate, chosen_6))
+    chosen_4 = tl.where(gate_below_7, dy_dgate_left, 0.0)
+    dy_dgate = tl.where(val_is_nan, val, tl.where(gate_is_nan, gate, chosen_4))
+    chosen_5 = tl.where(gate_below_7, dy_dval_left, dy_dval_right)
+    dy_dval = tl.where(val_is_nan, val, tl.where(gate_is_nan, gate, chosen_5))
     return (dy_dgate, dy_dval)

@@ -9,8 +9,8 @@ from .._runtime.triton import primitives
 
 @triton.jit
 def value(x, alpha):
-    """The activation."""
-    # x < 0: dominant term
+    """y = Piecewise((x, x >= 0), (x/sqrt(alpha*x**2 + 1), True))"""
+    # x < 0. Rewritten by: dominant term.
     poly = alpha * x * x + 1.0
     inv_x = primitives.reciprocal(x)
     term = -primitives.reciprocal(primitives.sqrt(alpha + inv_x * inv_x))
@@ -22,7 +22,7 @@ def value(x, alpha):
 @triton.jit
 def slopes(x, alpha):
     """The first derivatives."""
-    # x < 0: common denominator
+    # x < 0. Rewritten by: common denominator.
     inv_den = primitives.reciprocal(primitives.sqrt(alpha * x * x + 1.0))
     dy_dx_left = inv_den * inv_den * inv_den
     return (tl.where(x != x, x, tl.where(x < 0.0, dy_dx_left, 1.0)),)

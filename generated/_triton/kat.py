@@ -5,6 +5,7 @@ import triton
 import triton.language as tl
 
 from .._runtime.triton import primitives
+from . import _special
 
 
 @triton.jit
@@ -16,13 +17,12 @@ def value(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     abs_den2 = tl.abs(den2)
     abs_den3 = tl.abs(den3)
 
-    # limit at infinity
+    # Rewritten by: limit at infinity.
     abs_x = tl.abs(x)
     poly = abs_x * (abs_den1 + abs_x * (abs_den2 + abs_den3 * abs_x))
     poly_2 = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
     term = primitives.reciprocal(1.0 + abs_x * (abs_den0 + poly)) * poly_2
-    y = tl.where(abs_x == float("inf"), x, term)
-    return y
+    return tl.where(abs_x == float("inf"), x, term)
 
 
 @triton.jit
@@ -41,18 +41,16 @@ def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     coef_6 = 2.0 * abs_den1
     coef_7 = 3.0 * abs_den2
     coef_8 = 4.0 * abs_den3
-    sign = tl.where(den1 < 0.0, tl.full(den1.shape, -1.0, den1.dtype), 1.0)
-    sign_2 = tl.where(den2 < 0.0, tl.full(den2.shape, -1.0, den2.dtype), 1.0)
-    sign_3 = tl.where(den3 < 0.0, tl.full(den3.shape, -1.0, den3.dtype), 1.0)
+    sign_den1 = _special.sign(den1)
+    sign_den2 = _special.sign(den2)
+    sign_den3 = _special.sign(den3)
     abs_x = tl.abs(x)
     poly = abs_x * (abs_den1 + abs_x * (abs_den2 + abs_den3 * abs_x))
     dy_dnum0 = primitives.reciprocal(1.0 + abs_x * (abs_den0 + poly))
     poly_2 = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
     term = dy_dnum0 * poly_2
-    term_2 = coef_5 * x
-    fixed = tl.full(term_2.shape, -1.0, term_2.dtype)
-    sign_4 = tl.where(term_2 < 0.0, fixed, 1.0)
-    poly_3 = den0 * sign_4 + x * (coef_6 + abs_x * (coef_7 + coef_8 * abs_x))
+    sign = _special.sign(coef_5 * x)
+    poly_3 = den0 * sign + x * (coef_6 + abs_x * (coef_7 + coef_8 * abs_x))
     poly_4 = num1 + x * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)))
     dy_dx = dy_dnum0 * (poly_4 - term * poly_3)
     dy_dnum1 = dy_dnum0 * x
@@ -60,12 +58,12 @@ def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     dy_dnum3 = dy_dnum2 * x
     dy_dnum4 = dy_dnum3 * x
     dy_dnum5 = dy_dnum4 * x
-    term_3 = term * dy_dnum0
-    dy_dden0 = -term_3 * sign_4 * x
-    term_4 = term_3 * x * x
-    dy_dden1 = -sign * term_4
-    dy_dden2 = -sign_2 * (term_4 * abs_x)
-    dy_dden3 = -sign_3 * (term_4 * x) * x
+    term_2 = term * dy_dnum0
+    dy_dden0 = -term_2 * sign * x
+    term_3 = term_2 * x * x
+    dy_dden1 = -sign_den1 * term_3
+    dy_dden2 = -sign_den2 * (term_3 * abs_x)
+    dy_dden3 = -sign_den3 * (term_3 * x) * x
     return (
         dy_dx, dy_dnum0, dy_dnum1, dy_dnum2, dy_dnum3, dy_dnum4, dy_dnum5, dy_dden0, dy_dden1,
         dy_dden2, dy_dden3,

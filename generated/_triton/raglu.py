@@ -9,16 +9,15 @@ from .._runtime.triton import primitives
 
 @triton.jit
 def value(gate, val):
-    """The activation."""
-    # polynomial division
-    y = (1.0 - 2.0 * primitives.reciprocal(gate * gate + 3.0)) * gate * val
-    return y
+    """y = val*(gate**3 + gate)/(gate**2 + 3)"""
+    # Rewritten by: polynomial division.
+    return (1.0 - 2.0 * primitives.reciprocal(gate * gate + 3.0)) * gate * val
 
 
 @triton.jit
 def slopes(gate, val):
     """The first derivatives."""
-    # polynomial division
+    # Rewritten by: polynomial division.
     inv_den = primitives.reciprocal(gate * gate + 3.0)
     dy_dgate = (1.0 + inv_den * (2.0 - 12.0 * inv_den)) * val
     dy_dval = (1.0 - 2.0 * inv_den) * gate

@@ -9,16 +9,15 @@ from .._runtime.triton import primitives
 
 @triton.jit
 def value(x):
-    """The activation."""
-    # polynomial division
-    y = (1.0 - 2.0 * primitives.reciprocal(x * x + 3.0)) * x
-    return y
+    """y = (x**3 + x)/(x**2 + 3)"""
+    # Rewritten by: polynomial division.
+    return (1.0 - 2.0 * primitives.reciprocal(x * x + 3.0)) * x
 
 
 @triton.jit
 def slopes(x):
     """The first derivatives."""
-    # polynomial division
+    # Rewritten by: polynomial division.
     inv_den = primitives.reciprocal(x * x + 3.0)
     dy_dx = 1.0 + inv_den * (2.0 - 12.0 * inv_den)
     return (dy_dx,)

@@ -5,6 +5,7 @@ import triton
 import triton.language as tl
 
 from .._runtime.triton import primitives
+from . import _special
 
 
 @triton.jit
@@ -13,12 +14,11 @@ def value(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     # These depend on no input.
     coef = num5 * primitives.reciprocal(tl.abs(den3))
 
-    # limit at infinity
+    # Rewritten by: limit at infinity.
     den = tl.abs(x * (den0 + x * (den1 + x * (den2 + den3 * x)))) + 1.0
     poly = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
     term = primitives.reciprocal(den) * poly
-    y = tl.where(tl.abs(x) == float("inf"), coef * x, term)
-    return y
+    return tl.where(tl.abs(x) == float("inf"), coef * x, term)
 
 
 @triton.jit
@@ -42,16 +42,15 @@ def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     coef_15 = -4.0 * (den3 * num4) - 3.0 * (den2 * num5)
     coef_16 = 4.0 * (den3 * num5)
 
-    # common denominator
+    # Rewritten by: common denominator.
     poly = den0 + x * (den1 + x * (den2 + den3 * x))
     dy_dnum0 = primitives.reciprocal(tl.abs(x * poly) + 1.0)
-    term = 1.152921504606847e+18 * x * poly
-    sign = tl.where(term < 0.0, tl.full(term.shape, -1.0, term.dtype), 1.0)
-    term_2 = dy_dnum0 * sign
+    sign = _special.sign(1.152921504606847e+18 * x * poly)
+    term = dy_dnum0 * sign
     poly_2 = x * (coef_13 + x * (coef_14 + x * (coef_15 - coef_16 * x)))
     poly_3 = (coef_9 + dy_dnum0 * (coef_11 + poly_2) * sign) * x
-    poly_3 = coef_4 - coef_5 * term_2 + x * (coef_6 - coef_8 * term_2 + poly_3)
-    poly_3 = num1 - coef * term_2 + x * (coef_2 - coef_3 * term_2 + x * poly_3)
+    poly_3 = x * (coef_4 - coef_5 * term + x * (coef_6 - coef_8 * term + poly_3))
+    poly_3 = num1 - coef * term + x * (coef_2 - coef_3 * term + poly_3)
     dy_dx = dy_dnum0 * poly_3
     dy_dnum1 = dy_dnum0 * x
     dy_dnum2 = dy_dnum1 * x
@@ -59,13 +58,13 @@ def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     dy_dnum4 = dy_dnum3 * x
     dy_dnum5 = dy_dnum4 * x
     poly_4 = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
-    term_3 = dy_dnum0 * poly_4 * dy_dnum0 * sign * x
-    dy_dden0 = -term_3
+    term_2 = dy_dnum0 * poly_4 * dy_dnum0 * sign * x
+    dy_dden0 = -term_2
+    term_3 = term_2 * x
+    dy_dden1 = -term_3
     term_4 = term_3 * x
-    dy_dden1 = -term_4
-    term_5 = term_4 * x
-    dy_dden2 = -term_5
-    dy_dden3 = -term_5 * x
+    dy_dden2 = -term_4
+    dy_dden3 = -term_4 * x
     return (
         dy_dx, dy_dnum0, dy_dnum1, dy_dnum2, dy_dnum3, dy_dnum4, dy_dnum5, dy_dden0, dy_dden1,
         dy_dden2, dy_dden3,

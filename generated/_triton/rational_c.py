@@ -5,6 +5,7 @@ import triton
 import triton.language as tl
 
 from .._runtime.triton import primitives
+from . import _special
 
 
 @triton.jit
@@ -13,12 +14,11 @@ def value(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3, den4):
     # These depend on no input.
     coef = num5 * primitives.reciprocal(tl.abs(den4))
 
-    # limit at infinity
+    # Rewritten by: limit at infinity.
     den = tl.abs(den0 + x * (den1 + x * (den2 + x * (den3 + den4 * x)))) + 0.1
     poly = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
     term = primitives.reciprocal(den) * poly
-    y = tl.where(tl.abs(x) == float("inf"), coef * x, term)
-    return y
+    return tl.where(tl.abs(x) == float("inf"), coef * x, term)
 
 
 @triton.jit
@@ -42,13 +42,13 @@ def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3, den4):
     coef_15 = -4.0 * (den4 * num4) - 3.0 * (den3 * num5)
     coef_16 = 4.0 * (den4 * num5)
 
-    # common denominator
+    # Rewritten by: common denominator.
     arg = den0 + x * (den1 + x * (den2 + x * (den3 + den4 * x)))
     dy_dnum0 = primitives.reciprocal(tl.abs(arg) + 0.1)
-    sign = tl.where(arg < 0.0, tl.full(arg.shape, -1.0, arg.dtype), 1.0)
-    term = dy_dnum0 * sign
+    sign_arg = _special.sign(arg)
+    term = dy_dnum0 * sign_arg
     poly = x * (coef_13 + x * (coef_14 + x * (coef_15 - coef_16 * x)))
-    poly_2 = (coef_9 + dy_dnum0 * (coef_11 + poly) * sign) * x
+    poly_2 = (coef_9 + dy_dnum0 * (coef_11 + poly) * sign_arg) * x
     poly_2 = x * (coef_4 - coef_5 * term + x * (coef_6 - coef_8 * term + poly_2))
     poly_2 = num1 - coef * term + x * (coef_2 - coef_3 * term + poly_2)
     dy_dx = dy_dnum0 * poly_2
@@ -58,7 +58,7 @@ def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3, den4):
     dy_dnum4 = dy_dnum3 * x
     dy_dnum5 = dy_dnum4 * x
     poly_3 = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
-    term_2 = dy_dnum0 * poly_3 * dy_dnum0 * sign
+    term_2 = dy_dnum0 * poly_3 * dy_dnum0 * sign_arg
     dy_dden0 = -term_2
     term_3 = term_2 * x
     dy_dden1 = -term_3

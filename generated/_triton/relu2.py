@@ -7,7 +7,7 @@ import triton.language as tl
 
 @triton.jit
 def value(x):
-    """The activation."""
+    """y = Max(0, x)**2"""
     # x > 0
     y_right = x * x
     return tl.where(x <= 0.0, 0.0, y_right)

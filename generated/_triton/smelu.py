@@ -9,7 +9,7 @@ from .._runtime.triton import primitives
 
 @triton.jit
 def value(x, beta):
-    """The activation."""
+    """y = Piecewise((0, beta <= -x), ((beta + x)**2/(4*beta), beta > x), (x, True))"""
     # These depend on no input.
     coef = 0.25 * primitives.reciprocal(beta)
 

@@ -10,30 +10,13 @@ from . import _special
 
 @triton.jit
 def value(x, alpha):
-    """The activation."""
-    if x.dtype == tl.float64:
-        # These depend on no input.
-        inverse = primitives.reciprocal(alpha + 1e-09)
+    """y = x + sin(alpha*x)**2/(alpha + 1/1000000000)"""
+    # These depend on no input.
+    inverse = primitives.reciprocal(alpha + 1e-09)
 
-        # limit at infinity
-        term = alpha * x
-        term_below_minus_1_8e_308 = term < -1.7976751579309672e+308
-        chosen = tl.where(term_below_minus_1_8e_308, -1.7976751579309672e+308, term)
-        term_above_1_8e_308 = term > 1.7976751579309672e+308
-        chosen_2 = tl.where(term_above_1_8e_308, 1.7976751579309672e+308, chosen)
-        sin_chosen_2 = _special.sin(chosen_2)
-        y = x + inverse * (sin_chosen_2 * sin_chosen_2)
-        return y
-    else:
-        # These depend on no input.
-        inverse = primitives.reciprocal(alpha + 1e-09)
-
-        # limit at infinity
-        term = alpha * x
-        chosen = tl.where(term < -3.4027894e+38, -3.4027894e+38, term)
-        sin_u = _special.sin(tl.where(term > 3.4027894e+38, 3.4027894e+38, chosen))
-        y = x + inverse * (sin_u * sin_u)
-        return y
+    # Rewritten by: limit at infinity.
+    sin_u = _special.sin(_special.finite(alpha * x))
+    return x + inverse * (sin_u * sin_u)
 
 
 @triton.jit
@@ -46,7 +29,7 @@ def slopes(x, alpha):
     coef_3 = 2.0 * inverse
     inverse2 = inverse * inverse
 
-    # offset
+    # Rewritten by: offset.
     arg = alpha * x
     cos_arg = _special.cos(arg)
     sin_arg = _special.sin(arg)

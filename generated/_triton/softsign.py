@@ -5,21 +5,21 @@ import triton
 import triton.language as tl
 
 from .._runtime.triton import primitives
+from . import _special
 
 
 @triton.jit
 def value(x):
-    """The activation."""
-    # dominant term, symmetry
+    """y = x/(Abs(x) + 1)"""
+    # Rewritten by: dominant term, symmetry.
     inv_den = primitives.reciprocal(primitives.reciprocal(tl.abs(x)) + 1.0)
-    y = inv_den * tl.where(x < 0.0, tl.full(x.shape, -1.0, x.dtype), 1.0)
-    return y
+    return inv_den * _special.sign(x)
 
 
 @triton.jit
 def slopes(x):
     """The first derivatives."""
-    # polynomial division, symmetry
+    # Rewritten by: polynomial division, symmetry.
     inv_den = primitives.reciprocal(tl.abs(x) + 1.0)
     dy_dx = inv_den * inv_den
     return (dy_dx,)

@@ -5,49 +5,23 @@ import triton
 import triton.language as tl
 
 from .._runtime.triton import primitives
+from . import _special
 
 
 @triton.jit
 def value(x, b):
-    """The activation."""
-    if x.dtype == tl.float64:
-        # These depend on no input.
-        coef = 0.25 * b
+    """y = x/2 + sqrt(b + x**2)/2"""
+    # These depend on no input.
+    coef = 0.25 * b
 
-        # conjugate, scaling, dominant term
-        abs_x = tl.abs(x)
-        abs_x_above_1_16e_77 = abs_x > 1.157920892373162e+77
-        fixed = tl.full(abs_x.shape, 2.191809349008403e-193, abs_x.dtype)
-        sign = tl.where(abs_x_above_1_16e_77, fixed, 1.0)
-        term = sign * x
-        fixed_2 = tl.full(abs_x.shape, 4.562440617622195e+192, abs_x.dtype)
-        root = primitives.sqrt(term * term + b * (sign * sign))
-        term_2 = 0.5 * (root * tl.where(abs_x_above_1_16e_77, fixed_2, 1.0))
-        inv_x = primitives.reciprocal(x)
-        sign_2 = tl.where(x < 0.0, tl.full(x.shape, -1.0, x.dtype), 1.0)
-        poly = 0.5 * (primitives.sqrt(b * (inv_x * inv_x) + 1.0) * sign_2) + 0.5
-        term_3 = -coef * primitives.reciprocal(0.5 * x - term_2)
-        y = tl.where(x < 1.0, term_3, poly * x)
-        return y
-    else:
-        # These depend on no input.
-        coef = 0.25 * b
-
-        # conjugate, scaling, dominant term
-        abs_x = tl.abs(x)
-        abs_x_above_4_29e_09 = abs_x > 4294967296.0
-        fixed = tl.full(abs_x.shape, 8.271806125530277e-25, abs_x.dtype)
-        sign = tl.where(abs_x_above_4_29e_09, fixed, 1.0)
-        term = sign * x
-        fixed_2 = tl.full(abs_x.shape, 1.2089258196146292e+24, abs_x.dtype)
-        root = primitives.sqrt(term * term + b * (sign * sign))
-        term_2 = 0.5 * (root * tl.where(abs_x_above_4_29e_09, fixed_2, 1.0))
-        inv_x = primitives.reciprocal(x)
-        sign_2 = tl.where(x < 0.0, tl.full(x.shape, -1.0, x.dtype), 1.0)
-        poly = 0.5 * (primitives.sqrt(b * (inv_x * inv_x) + 1.0) * sign_2) + 0.5
-        term_3 = -coef * primitives.reciprocal(0.5 * x - term_2)
-        y = tl.where(x < 1.0, term_3, poly * x)
-        return y
+    # Rewritten by: conjugate, scaling.
+    term = 0.5 * x
+    shrink = _special.shrink(x)
+    term_2 = shrink * x
+    root = primitives.sqrt(term_2 * term_2 + b * (shrink * shrink))
+    term_3 = 0.5 * (root * _special.unshrink(x))
+    term_4 = -coef * primitives.reciprocal(term - term_3)
+    return tl.where(x < 0.0, term_4, term + term_3)
 
 
 @triton.jit
@@ -56,12 +30,12 @@ def slopes(x, b):
     # These depend on no input.
     coef = 0.25 * b
 
-    # dominant term, conjugate
+    # Rewritten by: dominant term, conjugate.
     inv_x = primitives.reciprocal(x)
     inv_x2 = inv_x * inv_x
     root = primitives.sqrt(b * inv_x2 + 1.0)
     inv_root = primitives.reciprocal(root)
-    sign = tl.where(x < 0.0, tl.full(x.shape, -1.0, x.dtype), 1.0)
-    term = inv_x2 * inv_root * primitives.reciprocal(0.5 * sign - 0.5 * root)
-    dy_dx = tl.where(x < -0.5, -coef * term, 0.5 * (inv_root * sign) + 0.5)
+    sign_x = _special.sign(x)
+    term = inv_x2 * inv_root * primitives.reciprocal(0.5 * sign_x - 0.5 * root)
+    dy_dx = tl.where(x < -0.5, -coef * term, 0.5 * (inv_root * sign_x) + 0.5)
     return (dy_dx,)

@@ -7,7 +7,7 @@ import triton.language as tl
 
 @triton.jit
 def value(x, scale, bias):
-    """The activation."""
+    """y = bias + scale*Max(0, x)**2"""
     # x > 0
     y_right = bias + scale * x * x
     return tl.where(x <= 0.0, bias, y_right)

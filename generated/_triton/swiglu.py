@@ -9,7 +9,7 @@ from .._runtime.triton import primitives
 
 @triton.jit
 def value(gate, val):
-    """The activation."""
+    """y = gate*val*sigmoid(gate)"""
     decay = primitives.exp(-tl.abs(gate))
     inv_den = primitives.reciprocal(1.0 + decay)
     return tl.where(gate < 0.0, decay * inv_den, inv_den) * gate * val
@@ -21,7 +21,7 @@ def slopes(gate, val):
     decay = primitives.exp(-tl.abs(gate))
     inv_den = primitives.reciprocal(1.0 + decay)
     term = decay * inv_den
-    chosen = tl.where(gate < 0.0, term, inv_den)
-    dy_dgate = (chosen + term * inv_den * gate) * val
-    dy_dval = chosen * gate
+    sig = tl.where(gate < 0.0, term, inv_den)
+    dy_dgate = (sig + term * inv_den * gate) * val
+    dy_dval = sig * gate
     return (dy_dgate, dy_dval)

@@ -10,19 +10,19 @@ from . import _special
 
 @triton.jit
 def value(x, alpha_p, alpha_n, beta, eps):
-    """The activation."""
+    """y = Piecewise((beta*x + x**2*softplus(alpha_p), x > 0), (beta*x + (beta +
+    softplus(alpha_n))*(-x + exp(x) - 1), True))
+    """
     # These depend on no input.
-    log1p_u = _special.log1p(primitives.exp(-tl.abs(alpha_n)))
-    coef = tl.where(alpha_n < 0.0, 0.0, alpha_n) + log1p_u
-    coef_2 = beta + coef
-    log1p_u_2 = _special.log1p(primitives.exp(-tl.abs(alpha_p)))
-    coef_3 = tl.where(alpha_p < 0.0, 0.0, alpha_p) + log1p_u_2
+    softplus_alpha_n = _special.softplus(alpha_n)
+    coef = beta + softplus_alpha_n
+    softplus_alpha_p = _special.softplus(alpha_p)
 
-    # x <= 0: common denominator
-    y_left = coef_2 * _special.expm1(x) - coef * x
+    # x <= 0. Rewritten by: common denominator.
+    y_left = coef * _special.expm1(x) - softplus_alpha_n * x
 
     # x > 0
-    y_right = x * (beta + coef_3 * x)
+    y_right = x * (beta + softplus_alpha_p * x)
     return tl.where(x <= 0.0, y_left, y_right)
 
 
@@ -30,28 +30,24 @@ def value(x, alpha_p, alpha_n, beta, eps):
 def slopes(x, alpha_p, alpha_n, beta, eps):
     """The first derivatives."""
     # These depend on no input.
-    alpha_n_negative = alpha_n < 0.0
-    decay = primitives.exp(-tl.abs(alpha_n))
-    coef = tl.where(alpha_n_negative, 0.0, alpha_n) + _special.log1p(decay)
-    coef_2 = beta + coef
-    alpha_p_negative = alpha_p < 0.0
-    decay_2 = primitives.exp(-tl.abs(alpha_p))
-    coef_3 = tl.where(alpha_p_negative, 0.0, alpha_p) + _special.log1p(decay_2)
-    coef_4 = 2.0 * coef_3
-    inverse = primitives.reciprocal(1.0 + decay_2)
-    chosen = tl.where(alpha_p_negative, decay_2 * inverse, inverse)
-    inverse_2 = primitives.reciprocal(1.0 + decay)
-    chosen_2 = tl.where(alpha_n_negative, decay * inverse_2, inverse_2)
+    softplus_alpha_n = _special.softplus(alpha_n)
+    coef = beta + softplus_alpha_n
+    coef_2 = 2.0 * _special.softplus(alpha_p)
+    decay = primitives.exp(-tl.abs(alpha_p))
+    inverse = primitives.reciprocal(1.0 + decay)
+    sig = tl.where(alpha_p < 0.0, decay * inverse, inverse)
+    decay_2 = primitives.exp(-tl.abs(alpha_n))
+    inverse_2 = primitives.reciprocal(1.0 + decay_2)
+    sig_2 = tl.where(alpha_n < 0.0, decay_2 * inverse_2, inverse_2)
 
-    # x <= 0: common denominator, series
-    dy_dx_left = coef_2 * primitives.exp(x) - coef
+    # x <= 0. Rewritten by: common denominator, series.
+    dy_dx_left = coef * primitives.exp(x) - softplus_alpha_n
     dy_dbeta_left = _special.expm1(x)
-    chosen_3 = tl.where(x > -0.5, _series_1(x) * x * x, dy_dbeta_left - x)
-    dy_dalpha_n_left = chosen_2 * chosen_3
+    dy_dalpha_n_left = sig_2 * tl.where(x > -0.5, _series_1(x) * x * x, dy_dbeta_left - x)
 
     # x > 0
-    dy_dx_right = beta + coef_4 * x
-    dy_dalpha_p_right = chosen * x * x
+    dy_dx_right = beta + coef_2 * x
+    dy_dalpha_p_right = sig * x * x
     x_nonpositive = x <= 0.0
     dy_dx = tl.where(x_nonpositive, dy_dx_left, dy_dx_right)
     dy_dalpha_p = tl.where(x_nonpositive, 0.0, dy_dalpha_p_right)

@@ -54,7 +54,7 @@ def _cosines() -> list[mpmath.mpf]:
 def approximate(
     function: Expr, symbol: Symbol, low: Expr, high: Expr, tolerance: float
 ) -> Polynomial | None:
-    """The shortest truncated Chebyshev series within `tolerance`, or None if it converges slowly."""
+    """The shortest Chebyshev series within `tolerance`, or None if it converges slowly."""
     with mpmath.workprec(200):
         series = _chebyshev_terms(function, symbol, low, high)
         if series is None or not series[1]:

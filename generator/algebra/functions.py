@@ -204,7 +204,7 @@ class Finite(_Node):
 
 
 class Scale(_Node):
-    """A power of two that keeps the square of its argument in range. It cancels, so it counts as 1."""
+    """A power of two that keeps its argument's square in range. It cancels, so it counts as 1."""
 
 
 class Series(_Node):

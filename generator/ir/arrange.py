@@ -24,7 +24,7 @@ from .series import series_routine
 
 _DIRECT = (
     *(sp.exp, sp.log, sp.tanh, sp.sinh, sp.cosh, sp.erf, sp.erfc, sp.sin, sp.cos, sp.atan),
-    *(f.expm1, f.log1p, f.erfc, f.sigmoid),
+    *(f.expm1, f.log1p, f.erfc, f.sigmoid, f.softplus),
 )
 _BOUNDED = (sp.tanh, sp.erf, sp.sin, sp.cos, sp.atan, f.sgn, f.Series, f.Scale)
 _MAY_VANISH = (sp.exp, sp.erfc, f.erfc, f.sigmoid, f.bell)
@@ -73,7 +73,7 @@ class Arranger:
             t, function, _, low, high = expr.args
             return Node("call", (self.node(t),), series_routine(function, low, high))
         if isinstance(expr, f.sgn):
-            return where(self._sign_of(expr.args[0]) < 0, -1, 1)
+            return apply("sign", self._sign_of(expr.args[0]))
         u, *others = map(self.node, expr.args)
         if isinstance(expr, f.Product):
             return reduce(mul, others, u)
@@ -81,15 +81,8 @@ class Arranger:
             return apply("div", u, others[0])
         if isinstance(expr, sp.Abs):
             return abs(u)
-        if isinstance(expr, f.Finite):
-            largest = constant(Rational(str(np.finfo(self.precision.value).max * 0.99999)))
-            return where(u > largest, largest, where(u < -largest, -largest, u))
-        if isinstance(expr, f.Scale):
-            bits = int(np.finfo(self.precision.value).maxexp)
-            return where(abs(u) > S(2) ** (bits // 4), S(2) ** -(5 * bits // 8), 1)
-        if isinstance(expr, f.softplus):
-            small, is_negative = decay(u)
-            return where(is_negative, 0, u) + apply("log1p", small)
+        if isinstance(expr, f.Finite | f.Scale):
+            return apply("finite" if isinstance(expr, f.Finite) else "shrink", u)
         if isinstance(expr, f.bell):
             small, _ = decay(u)
             inverse = 1 / (1 + small)
@@ -124,8 +117,7 @@ class Arranger:
 
     def _power(self, base: Expr, power: Expr) -> Node:
         if isinstance(base, f.Scale) and power == -1:
-            is_large, fixed, _ = self.node(base).args
-            return where(is_large, 1 / fixed.args[1], 1)
+            return apply("unshrink", self.node(base.args[0]))
         if power == -1:
             return 1 / self.node(base)
         if power == -S.Half:
@@ -172,7 +164,7 @@ class Arranger:
         sign, coefficient = (
             (-1, -coefficient) if coefficient.could_extract_minus_sign() else (1, coefficient)
         )
-        # Each input's factors are joined first: gate * val may overflow where f(gate) * val does not.
+        # Each input's factors are joined first: gate * val may overflow before f(gate) * val.
         groups: dict[tuple[Symbol, ...], list[tuple[float, Node]]] = {}
         for factor, node in items:
             groups.setdefault(self._inputs_of(factor), []).append((self._degree(factor), node))
@@ -224,7 +216,7 @@ def _term(term: Expr, moving: Sequence[Symbol]) -> Term:
 
 
 def _in_magnitude(terms: list[Term], x: Symbol) -> list[Term]:
-    """A sum that mixes x and |x|, in powers of |x| as far as it can be: one Horner form, not two."""
+    """A sum that mixes x and |x|, in powers of |x| where it can be: one Horner form, not two."""
     size, sign = sp.Abs(x), f.sgn(x)
     if len(terms) < 3 or not any(size in factors and x in factors for _, factors in terms):
         return terms

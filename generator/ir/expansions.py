@@ -179,7 +179,7 @@ def _cos(b: _Body, x: Node) -> Node:
 
 
 def _pow(b: _Body, x: Node, y: Node) -> Node:
-    """(m * 2**e)**y, with the whole part of e * y kept out of the exponential, where it would round."""
+    """(m * 2**e)**y, keeping the whole part of e * y out of the exponential, where it rounds."""
     size = b.let("size", abs(x))
     m, e = b.split(size)
     leading = b.let("leading", apply("rint", 256 * y) * Rational(1, 256))
@@ -191,6 +191,39 @@ def _pow(b: _Body, x: Node, y: Node) -> Node:
     power = b.let("power", where(size > 0, where(size < oo, finite, edge), edge))
     signed = where(apply("eq", HALF * y, apply("rint", HALF * y)), power, -power)
     return where(x < 0, where(apply("eq", y, apply("rint", y)), signed, nan), power)
+
+
+def _softplus(b: _Body, x: Node) -> Node:
+    """log(1 + exp(x)), with an exponential that cannot overflow."""
+    return where(x < 0, 0, x) + apply("log1p", apply("exp", -abs(x)))
+
+
+def _sign(b: _Body, x: Node) -> Node:
+    """The slope of |x|: -1 below zero, and 1 from zero on."""
+    return where(x < 0, -1, 1)
+
+
+def _power_of_two_if_large(b: _Body, x: Node, direction: int) -> Node:
+    bits = int(b.limits.maxexp)
+    is_large = b.let("is_large", abs(x) > 2 ** (bits // 4))
+    return where(is_large, sp.S(2) ** (direction * 5 * bits // 8), 1)
+
+
+def _shrink(b: _Body, x: Node) -> Node:
+    """A power of two that brings the square of a large x into range, and otherwise 1."""
+    return _power_of_two_if_large(b, x, -1)
+
+
+def _unshrink(b: _Body, x: Node) -> Node:
+    """1 / shrink(x)."""
+    return _power_of_two_if_large(b, x, 1)
+
+
+def _finite(b: _Body, x: Node) -> Node:
+    """x, with an infinity replaced by about the largest finite number."""
+    largest = Rational(str(b.limits.max * 0.99999))
+    above_lowest = b.let("above_lowest", where(x < -largest, -largest, x))
+    return where(x > largest, largest, above_lowest)
 
 
 _EXPANSIONS: dict[str, Callable[..., Node]] = {
@@ -207,12 +240,17 @@ _EXPANSIONS: dict[str, Callable[..., Node]] = {
     "sin": _sin,
     "cos": _cos,
     "pow": _pow,
+    "softplus": _softplus,
+    "sign": _sign,
+    "shrink": _shrink,
+    "unshrink": _unshrink,
+    "finite": _finite,
 }
 SPECIAL_FUNCTIONS = frozenset(_EXPANSIONS)
 
 
 def decay(u: Node) -> tuple[Node, Node]:
-    """exp(-|u|), and whether |u| was taken as -u. Sigmoid, its slope and softplus share both."""
+    """exp(-|u|), and whether |u| was taken as -u. The sigmoid and its slope share both."""
     scale, rest = sp.S.One, u
     if rest.op == "neg":
         scale, rest = -scale, -rest

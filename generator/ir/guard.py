@@ -13,6 +13,7 @@ from .program import COSTS, Node, Program, Routine, apply, where
 # slope for tanh is 1 - tanh**2, and ONNX turns expm1 into exp - 1.
 TRACEABLE_OPERATIONS = frozenset(COSTS) - {
     *("sigmoid", "tanh", "expm1", "log1p", "erf", "erfc", "sinh", "cosh"),
+    *("softplus", "sign", "shrink", "unshrink", "finite"),
 }
 MAX_NODES = 2000
 
@@ -29,7 +30,10 @@ def guarded(routine: Routine) -> Routine:
 
 @cache
 def _guard_routine(routine: Routine) -> Routine:
-    return Routine(routine.name, routine.doc, _guard(routine.single), _guard(routine.double))
+    single, double = _guard(routine.single), _guard(routine.double)
+    if single.outputs == routine.single.outputs:
+        return routine
+    return Routine(f"{routine.name}_traceable", routine.doc, single, double)
 
 
 def _guard(program: Program) -> Program:

@@ -91,6 +91,8 @@ class Listing:
                 self._bind(label.node)
         self._comment = ""
         self.results = [self._text(output)[0] for output in program.outputs]
+        if len(self.results) == 1 and self.lines and self.lines[-1].startswith("y = "):
+            self.results = [self.lines.pop().removeprefix("y = ")]
 
     def _claim(self, wanted: str) -> str:
         name, count = wanted, 1
@@ -131,7 +133,7 @@ class Listing:
         while True:
             texts = []
             for i, (text, binds) in enumerate(operands):
-                # Floating-point arithmetic does not associate, so a right operand keeps its brackets.
+                # Floating point does not associate, so a right operand keeps its brackets.
                 needed = own + (i > 0 or node.op == "reciprocal") if not is_call else 0
                 needed = _ATOM if f"{{{i}}}." in spelling else needed
                 texts.append(f"({text})" if binds < needed else text)
@@ -188,8 +190,15 @@ class Listing:
             return "mask"
         if op == "mul" and args[0] is args[1] and known[0]:
             return f"{known[0]}2" if known[0][-1].isalpha() else f"{known[0]}_squared"
-        if op == "where" and args[2].is_constant and abs(args[2].data) == 1:
-            return "sign"
+        if (
+            op == "where"
+            and args[0].op in ("lt", "ge")
+            and args[1].op == "mul"
+            and args[2] in args[1].args
+        ):
+            return "sig"
+        if op in ("shrink", "unshrink") or getattr(node.data, "name", "") in ("shrink", "unshrink"):
+            return getattr(node.data, "name", op)
         if op == "where" and "detach" in (args[1].op, args[2].op):
             return (
                 f"live_{self._known_name((args[1] if args[1].op == 'detach' else args[2]).args[0])}"
@@ -210,7 +219,7 @@ class Listing:
             return f"{_NOUNS.get(op) if op in ('sigmoid', 'detach') else prefix}_{known[0]}"
         if op == "exp" and any(inner.op == "abs" for inner in args[0].args):
             return "decay"
-        return _NOUNS.get(op, f"{prefix}_u")
+        return _NOUNS.get(op, prefix if prefix == "sign" else f"{prefix}_u")
 
     def _known_name(self, node: Node) -> str | None:
         return self._text(node)[0] if node.op == "argument" else self._names.get(node)

@@ -21,19 +21,23 @@ COMPARISONS = {"<": "lt", "<=": "le", "==": "eq", "!=": "ne", ">=": "ge", ">": "
 
 # Every operation, with its rough cost in multiplications.
 COSTS = {
-    **dict.fromkeys(("argument", "constant", "neg"), 0),
+    "argument": 0,
+    "constant": 0,
     # full(like, c): the constant c, typed as `like` is.
     "full": 0,
-    **dict.fromkeys(("add", "sub", "mul", "abs", "where", "rint", *COMPARISONS.values()), 1),
-    **{"reciprocal": 3, "div": 9, "sqrt": 4, "exp": 5, "log": 12, "sigmoid": 9},
-    # exponent(x) = floor(log2(x)) and exp2i(n) = 2**n, both exact, for normal numbers.
-    **{"exponent": 3, "exp2i": 3},
-    **{"expm1": 14, "log1p": 16, "tanh": 16, "erf": 20, "erfc": 22, "atan": 20},
-    **{"sin": 14, "cos": 14, "sinh": 18, "cosh": 10, "pow": 40},
-    # call(x, ...): the `Routine` in `data`.
-    "call": 0,
     # detach(x): x, through which a framework takes no derivative.
     "detach": 0,
+    # call(x, ...): the `Routine` in `data`, which has its own cost.
+    "call": 0,
+    "neg": 0,
+    **dict.fromkeys(("add", "sub", "mul", "abs", "where", "rint", *COMPARISONS.values()), 1),
+    # exponent(x) = floor(log2(x)) and exp2i(n) = 2**n, both exact, for normal numbers.
+    **dict.fromkeys(("reciprocal", "exponent", "exp2i"), 3),
+    **{"sqrt": 4, "exp": 5, "div": 9, "sigmoid": 9},
+    # The rest are defined in `expansions`.
+    **{"sign": 2, "shrink": 2, "unshrink": 1, "finite": 4},
+    **{"log": 12, "expm1": 14, "log1p": 16, "softplus": 24, "tanh": 16, "erf": 20, "erfc": 22},
+    **{"sin": 14, "cos": 14, "atan": 20, "sinh": 18, "cosh": 10, "pow": 40},
 }
 
 

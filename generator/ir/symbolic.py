@@ -20,10 +20,15 @@ _MEANINGS: dict[str, Callable[..., Expr]] = {
     "full": lambda like, value: value,
     "detach": lambda a: a,
     "where": f.Where,
+    "sign": f.sgn,
+    "finite": lambda a: a,
+    # Any power of two would do, since `unshrink` cancels it. This one shows that it does.
+    "shrink": lambda a: sp.S.Half,
+    "unshrink": lambda a: sp.S(2),
     "abs": lambda a: sp.Abs(a, evaluate=False),
     **{op: getattr(sp, op) for op in ("sqrt", "exp", "log", "tanh", "sinh", "cosh")},
     **{op: getattr(sp, op) for op in ("erf", "sin", "cos", "atan")},
-    **{op: getattr(f, op) for op in ("expm1", "log1p", "erfc", "sigmoid")},
+    **{op: getattr(f, op) for op in ("expm1", "log1p", "erfc", "sigmoid", "softplus")},
     **{COMPARISONS[kind.symbol]: kind for kind in f.CONDITIONS.values()},
 }
 

@@ -25,7 +25,7 @@ def lower(stable: Stabilized) -> Lowered:
         for wrt, forms in stable.forms.items()
         if len(wrt) == 2 and any(form.formula != 0 for form in forms)
     ]
-    value = _routine(stable, "value", "The activation.", [()])
+    value = _routine(stable, "value", _value_doc(stable.activation), [()])
     slopes = [(variable,) for variable in variables]
     return Lowered(
         stable.activation,
@@ -35,6 +35,11 @@ def lower(stable: Stabilized) -> Lowered:
         tuple((variables.index(a), variables.index(b)) for a, b in pairs),
         _traceable(value) if stable.traceable else _portable(value),
     )
+
+
+def _value_doc(activation: Activation) -> str:
+    typed_in = str(activation.formula)
+    return f"y = {typed_in}" if len(typed_in) <= 180 else "The activation."
 
 
 def _traceable(value: Routine) -> Routine:
@@ -62,8 +67,8 @@ def _program(stable: Stabilized, outputs: Sequence[Wrt], precision: Precision) -
         # An output that is the same on every piece is written with the first.
         own = [w for w in outputs if i == 0 or len({f.formula for f in stable.forms[w]}) > 1]
         rules = dict.fromkeys(rule for wrt in own for rule in stable.forms[wrt][i].rules)
-        parts = [describe_path(piece.path), ", ".join(rules)]
-        comment = ": ".join(filter(None, parts))
+        parts = [describe_path(piece.path), f"Rewritten by: {', '.join(rules)}." * bool(rules)]
+        comment = ". ".join(filter(None, parts))
         for wrt in own:
             node = arranger.node(stable.forms[wrt][i].formula)
             whole = len({form.formula for form in stable.forms[wrt]}) == 1

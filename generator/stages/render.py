@@ -8,7 +8,7 @@ import math
 import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -21,7 +21,7 @@ from ..exports import exports_of
 from ..header import stamped
 from ..ir.expansions import expanded
 from ..ir.listing import Dialect, Listing
-from ..ir.program import Routine, in_order
+from ..ir.program import Routine
 from ..model import Lowered
 
 TEMPLATES = Path(str(files("symact.templates")))
@@ -106,25 +106,23 @@ class _Module:
     def context(self) -> dict[str, Any]:
         return {"backend": self.backend, "helpers": list(self.helpers.values())}
 
-    def function(self, routine: Routine, name: str | None = None) -> Function:
+    def function(self, routine: Routine) -> Function:
         same = routine.single.outputs == routine.double.outputs
         programs = [routine.single] if same else [routine.double, routine.single]
         bodies = [Listing(program, self._dialect) for program in programs]
         returns_tuple = routine.name in ("slopes", "curvatures")
-        return Function(
-            name or routine.name, routine.doc, bodies[0].arguments, bodies, returns_tuple
-        )
+        return Function(routine.name, routine.doc, bodies[0].arguments, bodies, returns_tuple)
 
     def _callee(self, routine: Routine) -> str:
         if self.special and routine.name != "series":
             return f"_special.{self.special._callee(routine)}"
         if routine not in self.helpers:
+            function = self.function(routine)  # first, since it may add helpers of its own
             name = routine.name if not self.special else f"_series_{len(self.helpers) + 1}"
-            is_guarded = any(node.op == "detach" for node in in_order(routine.single.outputs))
-            name += "_traceable" * (is_guarded and not self.special)
-            if name not in {helper.name for helper in self.helpers.values()}:
-                self.helpers[routine] = self.function(routine, name)
-            return name
+            # The same function may be needed twice, the second time in fewer kinds of operation.
+            taken = {helper.name for helper in self.helpers.values()}
+            name = next(n for n in (name, f"{name}_portable", f"{name}_plain") if n not in taken)
+            self.helpers[routine] = replace(function, name=name)
         return self.helpers[routine].name
 
 

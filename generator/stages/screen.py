@@ -97,7 +97,8 @@ class _Line:
                     )
                     fix += f", or give domain=({', '.join(self._ends(positions, low, high))})"
                 cause = (
-                    f"{name} is undefined for {self._span(positions, first, last)}: a domain error, "
+                    f"{name} is undefined for {self._span(positions, first, last)}: "
+                    "a domain error, "
                     f"as in the root or logarithm of a negative number, at {x} = "
                     f"{float(positions[(first + last) // 2]):.6g}"
                 )

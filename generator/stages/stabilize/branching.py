@@ -26,7 +26,9 @@ def with_reliable_tests(
             if (before, test) not in tests:
                 tests[before, test] = test
                 if not test.left.is_Symbol and depends(test, activation.inputs):
-                    live = [rows[i] for i in np.flatnonzero(on_path(points, before, len(rows))).tolist()]
+                    live = [
+                        rows[i] for i in np.flatnonzero(on_path(points, before, len(rows))).tolist()
+                    ]
                     if live:
                         tests[before, test] = _reliable(
                             test, Trial(activation, before, live), margin

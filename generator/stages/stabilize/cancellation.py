@@ -121,7 +121,7 @@ def conjugate(form: Expr, witness: Witness) -> Iterator[Expr]:
 
 
 def reflection(form: Expr, witness: Witness) -> Iterator[Expr]:
-    """Each saturating function as its limit plus a small part, so that the limits cancel exactly."""
+    """Each saturating function as its limit plus a small part, so the limits cancel exactly."""
     assumed: list[Expr] = []
 
     def reflect(call: Expr) -> Expr:
@@ -182,7 +182,7 @@ def exponentials(form: Expr, witness: Witness) -> Iterator[Expr]:
 
 
 def offsets(form: Expr, witness: Witness) -> Iterator[Expr]:
-    """Each function near a simple value as that value plus a small part: cos u = 1 - 2 sin²(u/2)."""
+    """Each function as a simple value plus a small part: cos u = 1 - 2 sin(u/2)**2."""
 
     def offset(call: Expr) -> Expr:
         u, value = call.args[0], witness.value(call)

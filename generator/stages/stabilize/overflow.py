@@ -160,7 +160,7 @@ def distribution(form: Expr, witness: Witness) -> Iterator[Expr]:
 
 
 def balanced_products(form: Expr, witness: Witness) -> Iterator[Expr]:
-    """Small and large factors in turn, as they are at the witness: gate**2 * val as val * gate * gate."""
+    """Small and large factors in turn: gate**2 * val as val * gate * gate, where val is tiny."""
 
     def pieces(part: Expr) -> list[Expr]:
         if part.is_Pow and part.exp.is_Rational and part.exp.q <= 2 and abs(part.exp.p) > 1:

@@ -44,7 +44,9 @@ class Probe:
         line = _line()
         line = line[(low <= line) & (line <= high)]
         default, *others = samples(trial.activation)
-        other_input = np.resize(np.array([0.73, -1.9, 0.011, 11.3], np.float32).clip(low, high), len(line))
+        other_input = np.resize(
+            np.array([0.73, -1.9, 0.011, 11.3], np.float32).clip(low, high), len(line)
+        )
         blocks = [
             {s: np.resize([sample[s] for sample in chosen], len(line)) for s in default}
             | {y: line if y == x else other_input for y in inputs}

@@ -54,7 +54,8 @@ def join(candidates: Sequence[Candidate], target: Target) -> Form | int:
         remaining = remaining & (side * key.values >= edge)
 
     passing = np.flatnonzero(~(failures & remaining).any(axis=1))
-    last = min(passing.tolist(), key=lambda i: candidates[i].cost)
+    used = [candidates[index].form.formula for _, _, index, _ in steps]
+    last = min(passing.tolist(), key=lambda i: _cost_beside(candidates[i], used, target))
     form, failing = candidates[last].form, failures[last]
     for key, side, index, scope in reversed(steps):
         values = side * key.values
@@ -66,6 +67,12 @@ def join(candidates: Sequence[Candidate], target: Target) -> Form | int:
         form = Form(formula, tuple(dict.fromkeys(chosen.rules + form.rules)))
         failing = np.where(values < float(threshold), failures[index], failing)
     return form
+
+
+def _cost_beside(candidate: Candidate, others: Sequence[Expr], target: Target) -> float:
+    """What the candidate adds to forms that are computed anyway."""
+    own = candidate.form.formula
+    return candidate.cost - target.cost(own) + target.cost(own, *others) - target.cost(*others)
 
 
 def _test(key: Expr, side: int, threshold: Expr) -> Condition:
@@ -91,9 +98,7 @@ def _best_step(
 
     @cache
     def together(i: int, j: int) -> float:
-        a, b = candidates[i].form.formula, candidates[j].form.formula
-        shared = target.cost(a) + target.cost(b) - target.cost(a, b)
-        return costs[i] + costs[j] - shared
+        return costs[i] + _cost_beside(candidates[j], [candidates[i].form.formula], target)
 
     steps = []
     for key, side in product(keys, (1, -1)):

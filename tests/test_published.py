@@ -1,0 +1,113 @@
+"""The stabilizer on formulas that it has no rule of its own for, judged by `verify`."""
+
+import published
+import pytest
+from random_formulas import random_definition
+from sympy import Abs, Max, Min, cosh, exp, log, oo, sign, sin, sinh, sqrt, tanh
+
+from symact import Param, activation, clamp, sigmoid, softplus
+from symact.definition import Definition
+from symact.verify import verify
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*jumps at")
+
+PUBLISHED = [value for value in vars(published).values() if isinstance(value, Definition)]
+
+
+def assert_meets_the_contract(definition):
+    report = verify(definition, backends=("torch",), points=192)
+    assert not report.misses, str(report)
+
+
+@pytest.mark.parametrize("definition", PUBLISHED, ids=lambda definition: definition.name)
+def test_published_activation(definition):
+    assert_meets_the_contract(definition)
+
+
+@pytest.mark.parametrize("seed", [*range(1, 20), 36])
+def test_random_formula(seed):
+    assert_meets_the_contract(random_definition(seed))
+
+
+def removable_singularity(x):
+    return x / (1 - exp(-x))
+
+
+def poles_that_cancel(x):
+    return cosh(x) / sinh(x) - 1 / x
+
+
+def zero_at_the_origin_for_every_parameter(x, b=Param(1.0)):
+    return sigmoid(x - b) - sigmoid(-b)
+
+
+def epsilon_beside_an_exponential(x, a=Param(0.0), b=Param(0.0)):
+    return x + sin(exp(a) * x) ** 2 / (exp(b) + 1e-9)
+
+
+def learnable_power_of_a_clamped_base(x, p=Param(1.5)):
+    return Max(x, 0) ** p
+
+
+def infinite_slope(x):
+    return sign(x) * sqrt(Abs(x))
+
+
+def slopes_that_agree_at_a_joint(gate, val):
+    return sigmoid(gate) * (Max(val, 0) + exp(Min(val, 0)))
+
+
+def overflow_that_the_other_input_undoes(gate, val):
+    return Max(gate, 0) ** 2 * val
+
+
+def condition_that_overflows(x, a=Param(1.5)):
+    return Min(a * (x**3 + x) / (x**2 + 3), 6)
+
+
+def transcendental_breakpoint(x):
+    return Max(x, sigmoid(x))
+
+
+def constant_base(x):
+    return 2**x / (1 + 2**x)
+
+
+def nested_clamps(x):
+    u = clamp(clamp(x, -10, 10) * 2, -12, 15)
+    return clamp((0.5 * u + 0.4 * u**2 + 0.003 * u**5) / (1 + Abs(0.2 * u**2 + u**4 / 99)), -4, 6)
+
+
+def awkward_names(x, α=Param(0.5), S=Param(1.0), E=Param(0.1), beta=Param(0.3), coef=2.0, x2=3.0):
+    return S * tanh(α * x) + E * coef * x**2 + softplus(beta) * x2
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        removable_singularity,
+        poles_that_cancel,
+        zero_at_the_origin_for_every_parameter,
+        epsilon_beside_an_exponential,
+        learnable_power_of_a_clamped_base,
+        infinite_slope,
+        slopes_that_agree_at_a_joint,
+        overflow_that_the_other_input_undoes,
+        condition_that_overflows,
+        transcendental_breakpoint,
+        constant_base,
+        nested_clamps,
+        awkward_names,
+    ],
+    ids=lambda formula: formula.__name__,
+)
+def test_kind_of_difficulty(formula):
+    assert_meets_the_contract(activation(formula))
+
+
+def test_formula_on_part_of_the_line():
+    @activation(domain=(0, oo))
+    def entropy(x):
+        return -x * log(x)
+
+    assert_meets_the_contract(entropy)
