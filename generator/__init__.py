@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from .errors import SymactError as SymactError
     from .fitting import fit as fit
     from .notebook import build as build
+    from .plotting import plot as plot
+    from .plotting import plot_learned as plot_learned
     from .presets import load_presets as load_presets
 
 # Exports load on first use, so that importing `symact.generated` never imports SymPy.
@@ -23,6 +25,8 @@ _HOMES = {
     "clamp": ".algebra.functions",
     "fit": ".fitting",
     "load_presets": ".presets",
+    "plot": ".plotting",
+    "plot_learned": ".plotting",
     "sigmoid": ".algebra.functions",
     "softplus": ".algebra.functions",
 }

@@ -75,7 +75,7 @@ def fit(
         lambda moving: np.nan_to_num(weights * errors(moving, *kept), nan=1e30).clip(-1e30, 1e30),
         start=np.array([values[s] for s in unknowns]),
         lowest=np.array([1e-30 if owners[s].positive else -np.inf for s in unknowns]),
-        is_coefficient=np.array([owners[s].vector for s in unknowns]),
+        vectors=np.array([owners[s].name * owners[s].vector for s in unknowns]),
     )
     found = search(problem) if seen is None else nearest(problem)
     # Modules store float32, so the error is measured with no more digits than that.

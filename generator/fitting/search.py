@@ -21,8 +21,13 @@ class Problem:
     errors: Callable[[Array], Array]
     start: Array
     lowest: Array
-    # Which values are coefficients of a vector. These are drawn to zero, the rest to their start.
-    is_coefficient: Array
+    # The name of the vector that each value is in, or "" for a scalar.
+    vectors: Array
+
+    @property
+    def is_coefficient(self) -> Array:
+        """These are drawn to zero, and scalars to their start."""
+        return self.vectors != ""
 
     def distance(self, values: Array) -> Array:
         return np.where(self.is_coefficient, values, values - self.start)
@@ -58,8 +63,12 @@ def nearest(problem: Problem) -> Array:
 def _starts(problem: Problem) -> Iterator[Array]:
     yield problem.start
     random = np.random.default_rng(0)
+    # A high power's coefficient has to be small.
+    nudged = problem.start + 1e-6 * np.eye(len(problem.start))
+    rates = [np.median(np.abs(problem.errors(v) - problem.errors(problem.start))) for v in nudged]
+    scales = 1 / np.maximum(1, 1e7 * np.array(rates))
     for i in range(1, STARTS):
-        noise = random.normal(size=len(problem.start)) * (0.1, 0.5, 1.5)[i % 3]
+        noise = random.normal(size=len(scales)) * (0.1, 0.5, 1.5)[i % 3] * scales ** (i % 2)
         moved = np.where(problem.is_coefficient, 0, problem.start) + noise
         yield np.where(moved > problem.lowest, moved, problem.start * np.exp(noise))
 
@@ -79,7 +88,10 @@ def _pruned(problem: Problem, best: Array, can_vanish: Array) -> Array:
 
 def _with_fewer_signs(problem: Problem, best: Array) -> Array:
     """Inside an Abs a sign is arbitrary."""
-    for chosen in (True, *np.eye(len(best), dtype=bool)):
+    for chosen in (
+        *(problem.vectors == name for name in problem.vectors),
+        *np.eye(len(best), dtype=bool),
+    ):
         flipped = np.where(chosen, np.abs(best), best)
         if np.array_equal(problem.errors(flipped), problem.errors(best)):
             best = flipped
@@ -117,7 +129,7 @@ def _descend(
             bounds=(problem.lowest[free], np.inf),
             args=(power, unit),
             x_scale="jac",
-            max_nfev=40,
+            max_nfev=100,
             ftol=1e-4,
             gtol=None,
         )

@@ -7,6 +7,8 @@ from typing import Any
 
 from ...model import Activation
 
+RELATIONS = {"<": "<", "<=": "≤", "==": "=", "!=": "≠", ">=": "≥", ">": ">"}
+
 
 class Status(Enum):
     PROVED = "proved"

@@ -14,7 +14,7 @@ from ...algebra.trees import Path, rebuilt, subexpressions
 from ...model import Activation, Piece, Wrt
 from .exact.identities import is_zero
 from .line import brief
-from .report import NOTHING, Phrase, Step, Working, joined, say
+from .report import NOTHING, RELATIONS, Phrase, Step, Working, joined, say
 from .tidy import MAX_TERMS, leaves, spelled_bell, terms, tidy
 
 # A subexpression with more leaves than this gets a name.
@@ -23,20 +23,19 @@ _OUTER: dict[type, Callable[[Expr], Expr]] = OUTER_DERIVATIVES | {
     sigmoid: spelled_bell,
     sp.tanh: lambda u: 1 - sp.tanh(u) ** 2,
 }
-_RELATIONS = {"<=": "≤", ">=": "≥", "==": "=", "!=": "≠"}
 
 
 def where(path: Path) -> Phrase:
     """Such as `for -3 < x <= 3`."""
     facts = conditions_of(path)
     facts = [f for i, f in enumerate(facts) if not any(_tightens(g, f) for g in facts[i + 1 :])]
-    parts = [say(f"${{}} {_relation(f)} {{}}$", f.left, brief(f.right)) for f in facts]
+    parts = [say(f"${{}} {RELATIONS[f.symbol]} {{}}$", f.left, brief(f.right)) for f in facts]
     if len(facts) >= 2 and facts[0].left == facts[1].left:
         low, high = facts[:2]
         if low.right == high.right and low.signs & high.signs == {0}:
             parts[:2] = [say("${} = {}$", low.left, brief(low.right))]
         elif -1 not in low.signs and 1 not in high.signs:
-            chain = f"${{}} {'≤' if 0 in low.signs else '<'} {{}} {_relation(high)} {{}}$"
+            chain = f"${{}} {'≤' if 0 in low.signs else '<'} {{}} {RELATIONS[high.symbol]} {{}}$"
             parts[:2] = [say(chain, brief(low.right), low.left, brief(high.right))]
     return say("for {}", joined(parts, " and ")) if parts else NOTHING
 
@@ -44,10 +43,6 @@ def where(path: Path) -> Phrase:
 def _tightens(new: Condition, old: Condition) -> bool:
     are_floors = new.left == old.left and -1 not in new.signs | old.signs
     return bool(are_floors and (new.right - old.right).is_positive)
-
-
-def _relation(condition: Condition) -> str:
-    return _RELATIONS.get(condition.symbol, condition.symbol)
 
 
 def work_out(activation: Activation, piece: Piece) -> tuple[Working, dict[Wrt, Expr]]:

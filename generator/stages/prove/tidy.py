@@ -19,7 +19,8 @@ def spelled_bell(u: Expr) -> Expr:
 
 @lru_cache(maxsize=1 << 14)
 def leaves(expr: Expr) -> int:
-    return sum(map(leaves, expr.args)) + expr.is_Function if expr.args else 1
+    operands = [arg for arg in expr.args if not (expr.is_Mul and arg == -1)]
+    return sum(map(leaves, operands)) + expr.is_Function if operands else 1
 
 
 @lru_cache(maxsize=1 << 14)

@@ -49,6 +49,8 @@ class _Writer:
     enclose: Callable[[str], str]
 
     def __call__(self, phrase: Phrase, in_math: bool = False) -> str:
+        if in_math and phrase.template == "({})":  # brackets as tall as what they hold
+            return self.notation.group(self.notation(*phrase.parts))
         parts = iter(phrase.parts)
         chunks = []
         for i, chunk in enumerate(phrase.template.split("$")):

@@ -11,6 +11,7 @@ from sympy import Expr, Mul, S
 
 from ....algebra import functions as f
 from ....algebra.trees import bottom_up
+from ..report import RELATIONS
 
 # By the name that both Python programs and LaTeX give them.
 GREEK = {
@@ -20,7 +21,6 @@ GREEK = {
 GREEK |= {name.title(): letter.upper() for name, letter in GREEK.items() if letter in "γδθλξσφψω"}
 _COMMANDS = {letter: f"\\{name} " for name, letter in GREEK.items()}
 _SIGNS = {"−": "-", "′": "'", "²": "^2", "≤": r"\le ", "≥": r"\ge ", "≠": r"\ne ", "→": r"\to "}
-_RELATIONS = {"<=": "≤", ">=": "≥", "==": "=", "!=": "≠"}
 _RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 _LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _SPELLED_OUT = {
@@ -36,6 +36,8 @@ _SPELLED_OUT = {
 
 class Notation:
     """Plain text, with superscripts."""
+
+    minus = "−"
 
     def __init__(self, names: Mapping[str, str]) -> None:
         self.names = names
@@ -54,9 +56,9 @@ class Notation:
             signed = [
                 f" − {self._operand(-t)}" if _is_negative(t) else f" + {self(t)}" for t in terms
             ]
-            return self(terms[0]) + self.operators("".join(signed[1:]), only_minus=True)
+            return self(terms[0]) + "".join(signed[1:]).replace("−", self.minus)
         if _is_negative(expr):
-            return self.operators("−") + self._operand(_negated(expr))
+            return self.minus + self._operand(_negated(expr))
         if expr.is_Mul or expr.is_Rational or (expr.is_Pow and _is_negative(expr.exp)):
             return self._product(expr)
         if expr.is_Pow:
@@ -68,7 +70,7 @@ class Notation:
         if expr.is_Symbol:
             return self.symbol(self.names.get(expr.name, expr.name))
         if isinstance(expr, f.Condition):
-            relation = self.operators(_RELATIONS.get(expr.symbol, expr.symbol))
+            relation = self.operators(RELATIONS[expr.symbol])
             return f"{self(expr.left)} {relation} {self(expr.right)}"
         if isinstance(expr, f.Where):
             test = expr.args[0]
@@ -113,7 +115,7 @@ class Notation:
             text += right if letters or brackets else f"·{right}"
         return text
 
-    def operators(self, text: str, only_minus: bool = False) -> str:
+    def operators(self, text: str) -> str:
         """Mathematics that a phrase spells out itself."""
         return text
 
@@ -150,6 +152,8 @@ class Notation:
 
 
 class Latex(Notation):
+    minus = "-"
+
     def fraction(
         self, above: list[str], top: list[Expr], below: list[str], bottom: list[Expr]
     ) -> str:
@@ -167,11 +171,9 @@ class Latex(Notation):
         spaced = (rf"\cdot {p}" if i and p[0].isdigit() else p for i, p in enumerate(factors))
         return (r" \, " if any("mathit" in part for part in factors) else " ").join(spaced)
 
-    def operators(self, text: str, only_minus: bool = False) -> str:
-        if only_minus:
-            return text.replace("−", "-")
+    def operators(self, text: str) -> str:
         text = re.sub(r"\bE ", r"\\mathrm{E}\\, ", text).replace("|", r"\vert ")
-        return text.translate(str.maketrans(_SIGNS | {"∂": r"\partial ", "<": "<", ">": ">"}))
+        return text.translate(str.maketrans(_SIGNS | {"∂": r"\partial "}))
 
     def digits(self, text: str) -> str:
         return re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", text).replace("inf", r"\infty")
@@ -201,7 +203,9 @@ class Latex(Notation):
         if isinstance(expr, sp.exp) and len(operands) < 24 and r"\frac" not in operands:
             return f"e^{{{operands}}}"
         is_known = name in ("exp", "log", "sin", "cos", "tanh", "sinh", "cosh", "max", "min")
-        return (rf"\{name}" if is_known else rf"\mathrm{{{name}}}") + self.group(operands)
+        return (rf"\{name}" if is_known else rf"\mathop{{\mathrm{{{name}}}}}") + self.group(
+            operands
+        )
 
     def constant(self, expr: Expr) -> str:
         return {sp.pi: r"\pi", sp.oo: r"\infty", sp.E: "e"}.get(expr, rf"\mathrm{{{expr}}}")
