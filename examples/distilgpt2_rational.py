@@ -10,6 +10,7 @@ from pydoc_data.topics import topics
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.parametrize import register_parametrization
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.activations import NewGELUActivation
 
@@ -19,6 +20,20 @@ from symact.generated import RationalB, swap
 
 MODEL = "distilbert/distilgpt2"
 LENGTH, HELD_OUT, STEPS, BATCH = 128, 32, 20, 2
+
+
+class ByPower(nn.Module):
+    """Adam takes steps of one size, and the coefficients of high powers need far smaller ones."""
+
+    def __init__(self, powers: Tensor) -> None:
+        super().__init__()
+        self.scale = nn.Buffer(6.0**-powers)
+
+    def forward(self, trained: Tensor) -> Tensor:
+        return trained * self.scale
+
+    def right_inverse(self, coefficients: Tensor) -> Tensor:
+        return coefficients / self.scale
 
 
 def passages(text: str) -> Tensor:
@@ -52,7 +67,10 @@ def fitted_rational(inputs: Tensor) -> RationalB:
     The "gelu" preset is fitted on [-3, 3]. A trained model sends a few inputs as far as 40, and
     depends on them.
     """
-    return RationalB(**symact.fit(rational_b, NewGELUActivation(), samples=inputs))
+    rational = RationalB(**symact.fit(rational_b, NewGELUActivation(), samples=inputs))
+    register_parametrization(rational, "numerator", ByPower(torch.arange(0, 6)))
+    register_parametrization(rational, "denominator", ByPower(torch.arange(1, 5)))
+    return rational
 
 
 def main() -> None:
@@ -72,7 +90,7 @@ def main() -> None:
     print(f"{count} swapped:  perplexity {swapped:.2f} ({swapped / before - 1:+.2%})")
 
     coefficients = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimizer = torch.optim.Adam(coefficients, lr=1e-4)
+    optimizer = torch.optim.Adam(coefficients, lr=1e-3)
     for batch in training.split(BATCH)[:STEPS]:
         optimizer.zero_grad()
         model(batch, labels=batch).loss.backward()

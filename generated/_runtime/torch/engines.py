@@ -17,10 +17,7 @@ from .torch_engine import TorchEngine
 
 def _is_available(backend: str) -> bool:
     """Whether the backend was generated, and its library is installed."""
-    generated = find_spec(f"{PACKAGE}._{backend}") and find_spec(
-        f"{PACKAGE}._runtime.{backend}.engine"
-    )
-    return bool(generated and find_spec(backend))
+    return bool(find_spec(f"{PACKAGE}._{backend}") and find_spec(backend))
 
 
 def _has_c_compiler() -> bool:
