@@ -112,6 +112,13 @@ def test_vectors_of_coefficients_by_group(width):
     check("kat", [torch.rand(33, 8 * width) + 0.1], parameters)
 
 
+@pytest.mark.parametrize("groups", [1, 300])
+def test_costly_work_on_parameters_is_done_apart(groups):
+    assert import_module("symact.generated._numba.xielu").prepare_slopes
+    parameters = [torch.randn(groups), torch.randn(groups)]
+    check("xielu", [torch.randn(70, 300)], parameters)
+
+
 def test_broadcast_inputs_and_gradient():
     check("raglu", [torch.randn(5, 1), torch.randn(1, 9)], grad=torch.ones(()).expand(5, 9))
 

@@ -25,10 +25,9 @@ def value(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
 
 
 @_routine
-def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
-    """The first derivatives."""
-    real = type(x)
-    # These depend on no input.
+def prepare_slopes(num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
+    """What `slopes` takes after the inputs."""
+    real = type(num0)
     abs_den0 = abs(den0)
     abs_den1 = abs(den1)
     abs_den2 = abs(den2)
@@ -44,6 +43,19 @@ def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     sign_den1 = _special.sign(den1)
     sign_den2 = _special.sign(den2)
     sign_den3 = _special.sign(den3)
+    return (
+        num0, num1, num2, num3, num4, num5, den0, abs_den0, abs_den1, abs_den2, abs_den3, coef,
+        coef_2, coef_3, coef_4, coef_5, coef_6, coef_7, coef_8, sign_den1, sign_den2, sign_den3,
+    )
+
+
+@_routine
+def slopes(
+    x, num0, num1, num2, num3, num4, num5, den0, abs_den0, abs_den1, abs_den2, abs_den3, coef,
+    coef_2, coef_3, coef_4, coef_5, coef_6, coef_7, coef_8, sign_den1, sign_den2, sign_den3,
+):
+    """The first derivatives."""
+    real = type(x)
     abs_x = abs(x)
     poly = abs_x * (abs_den1 + abs_x * (abs_den2 + abs_den3 * abs_x))
     dy_dnum0 = real(1.0) / (real(1.0) + abs_x * (abs_den0 + poly))

@@ -7,12 +7,17 @@ from . import _special
 
 
 @_routine
-def value(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
+def prepare_value(num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
+    """What `value` takes after the inputs."""
+    real = type(num0)
+    coef = num5 * (real(1.0) / abs(den3))
+    return (num0, num1, num2, num3, num4, num5, den0, den1, den2, den3, coef)
+
+
+@_routine
+def value(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3, coef):
     """The activation."""
     real = type(x)
-    # These depend on no input.
-    coef = num5 * (real(1.0) / abs(den3))
-
     # Rewritten by: limit at infinity.
     den = abs(x * (den0 + x * (den1 + x * (den2 + den3 * x)))) + real(1.0)
     poly = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))

@@ -7,12 +7,17 @@ from . import _special
 
 
 @_routine
-def value(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3, den4):
+def prepare_value(num0, num1, num2, num3, num4, num5, den0, den1, den2, den3, den4):
+    """What `value` takes after the inputs."""
+    real = type(num0)
+    coef = num5 * (real(1.0) / abs(den4))
+    return (num0, num1, num2, num3, num4, num5, den0, den1, den2, den3, den4, coef)
+
+
+@_routine
+def value(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3, den4, coef):
     """The activation."""
     real = type(x)
-    # These depend on no input.
-    coef = num5 * (real(1.0) / abs(den4))
-
     # Rewritten by: limit at infinity.
     size = abs(den0 + x * (den1 + x * (den2 + x * (den3 + den4 * x))))
     poly = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))

@@ -6,12 +6,17 @@ from .._runtime.numba.primitives import routine as _routine
 
 
 @_routine
-def value(x, beta):
+def prepare_value(beta):
+    """What `value` takes after the inputs."""
+    real = type(beta)
+    coef = real(0.25) * (real(1.0) / beta)
+    return (beta, coef)
+
+
+@_routine
+def value(x, beta, coef):
     """y = Piecewise((0, beta <= -x), ((beta + x)**2/(4*beta), beta > x), (x, True))"""
     real = type(x)
-    # These depend on no input.
-    coef = real(0.25) * (real(1.0) / beta)
-
     # -beta < x < beta
     poly = beta + x
     y_middle = coef * poly * poly
@@ -19,13 +24,18 @@ def value(x, beta):
 
 
 @_routine
-def slopes(x, beta):
-    """The first derivatives."""
-    real = type(x)
-    # These depend on no input.
+def prepare_slopes(beta):
+    """What `slopes` takes after the inputs."""
+    real = type(beta)
     coef = real(0.25) * (real(1.0) / beta)
     coef_2 = real(2.0) * beta
+    return (beta, coef, coef_2)
 
+
+@_routine
+def slopes(x, beta, coef, coef_2):
+    """The first derivatives."""
+    real = type(x)
     # -beta < x < beta
     dy_dx_middle = coef * (coef_2 + real(2.0) * x)
     chosen = where(x < beta, dy_dx_middle, real(1.0))

@@ -6,28 +6,36 @@ from . import _special
 
 
 @_routine
-def value(x, alpha):
-    """y = x + sin(alpha*x)**2/(alpha + 1/1000000000)"""
-    real = type(x)
-    # These depend on no input.
+def prepare_value(alpha):
+    """What `value` takes after the inputs."""
+    real = type(alpha)
     inverse = real(1.0) / (alpha + real(1e-09))
+    return (alpha, inverse)
 
+
+@_routine
+def value(x, alpha, inverse):
+    """y = x + sin(alpha*x)**2/(alpha + 1/1000000000)"""
     # Rewritten by: limit at infinity.
     sin_u = _special.sin(_special.finite(alpha * x))
     return x + inverse * (sin_u * sin_u)
 
 
 @_routine
-def slopes(x, alpha):
-    """The first derivatives."""
-    real = type(x)
-    # These depend on no input.
+def prepare_slopes(alpha):
+    """What `slopes` takes after the inputs."""
+    real = type(alpha)
     inverse = real(1.0) / (alpha + real(1e-09))
     coef = real(1e-09) * inverse
     coef_2 = alpha * inverse
     coef_3 = real(2.0) * inverse
     inverse2 = inverse * inverse
+    return (alpha, coef, coef_2, coef_3, inverse2)
 
+
+@_routine
+def slopes(x, alpha, coef, coef_2, coef_3, inverse2):
+    """The first derivatives."""
     # Rewritten by: offset.
     arg = alpha * x
     cos_arg = _special.cos(arg)

@@ -7,16 +7,20 @@ from . import _special
 
 
 @_routine
-def value(x, alpha_p, alpha_n, beta, eps):
+def prepare_value(alpha_p, alpha_n, beta, eps):
+    """What `value` takes after the inputs."""
+    softplus_alpha_n = _special.softplus(alpha_n)
+    coef = beta + softplus_alpha_n
+    softplus_alpha_p = _special.softplus(alpha_p)
+    return (beta, softplus_alpha_n, coef, softplus_alpha_p)
+
+
+@_routine
+def value(x, beta, softplus_alpha_n, coef, softplus_alpha_p):
     """y = Piecewise((beta*x + x**2*softplus(alpha_p), x > 0), (beta*x + (beta +
     softplus(alpha_n))*(-x + exp(x) - 1), True))
     """
     real = type(x)
-    # These depend on no input.
-    softplus_alpha_n = _special.softplus(alpha_n)
-    coef = beta + softplus_alpha_n
-    softplus_alpha_p = _special.softplus(alpha_p)
-
     # x <= 0. Rewritten by: common denominator.
     y_left = coef * _special.expm1(x) - softplus_alpha_n * x
 
@@ -26,10 +30,9 @@ def value(x, alpha_p, alpha_n, beta, eps):
 
 
 @_routine
-def slopes(x, alpha_p, alpha_n, beta, eps):
-    """The first derivatives."""
-    real = type(x)
-    # These depend on no input.
+def prepare_slopes(alpha_p, alpha_n, beta, eps):
+    """What `slopes` takes after the inputs."""
+    real = type(alpha_p)
     softplus_alpha_n = _special.softplus(alpha_n)
     coef = beta + softplus_alpha_n
     coef_2 = real(2.0) * _special.softplus(alpha_p)
@@ -39,7 +42,13 @@ def slopes(x, alpha_p, alpha_n, beta, eps):
     exp_u_2 = _special.exp(-abs(alpha_n))
     inverse_2 = real(1.0) / (real(1.0) + exp_u_2)
     sig_2 = where(alpha_n < real(0.0), exp_u_2 * inverse_2, inverse_2)
+    return (beta, softplus_alpha_n, coef, coef_2, sig, sig_2)
 
+
+@_routine
+def slopes(x, beta, softplus_alpha_n, coef, coef_2, sig, sig_2):
+    """The first derivatives."""
+    real = type(x)
     # x <= 0. Rewritten by: common denominator, series.
     dy_dx_left = coef * _special.exp(x) - softplus_alpha_n
     dy_dbeta_left = _special.expm1(x)

@@ -1,11 +1,18 @@
 """Numba functions of one element, which the runtime's loops inline and vectorise."""
 
+from ..ir.hoist import hoisted
 from .table import OPERATORS, Backend
 
 # The special functions are left out: a call to the C library would stop a loop from vectorising.
 _PRIMITIVES = ("sqrt", "rint", "exponent", "exp2i")
 
-BACKEND = Backend(
+
+class _Numba(Backend):
+    # For the template, which gives costly work on the parameters a function of its own.
+    hoisted = staticmethod(hoisted)
+
+
+BACKEND = _Numba(
     name="numba",
     spellings={
         **OPERATORS,

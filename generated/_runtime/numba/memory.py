@@ -95,6 +95,19 @@ def table_of(kind: Any, rows: int, width: int) -> Any:
     return intrinsic(lambda _, address: _emitting(signature, build))
 
 
+def stack_table(width: int) -> Any:
+    """`f(values)`: a pointer to a row for each value, of its type, until the caller returns."""
+
+    @intrinsic
+    def table(typing: Any, values: Any) -> Any:
+        def build(builder: Any, _: Any) -> Any:
+            return [cgutils.alloca_once(builder, _llvm(kind), width) for kind in values]
+
+        return _emitting(types.Tuple([types.CPointer(kind) for kind in values])(values), build)
+
+    return table
+
+
 def loader(real: Any) -> Any:
     """`f(pointers, i)`: the i-th number behind each pointer, as a `real`."""
 

@@ -88,9 +88,7 @@ def target_machine() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     target = llvm.Target.from_triple(llvm.get_process_triple())
-    # The small model reads a constant with one instruction, where a JIT's default takes two.
-    options = {"opt": 3, "reloc": "pic", "codemodel": "small", "jit": True}
-    return target.create_target_machine(*_processor(), **options)
+    return target.create_target_machine(*_processor(), opt=3, jit=True)
 
 
 def optimised(loop: Callable[[int], None]) -> Any:
@@ -120,8 +118,7 @@ def _object_code(loop: Callable[[int], None]) -> bytes:
 
 
 def _load(code: bytes) -> tuple[int, Any]:
-    # llvmlite's memory manager keeps code and constants together, as the small model needs.
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine(), use_lmm=True)
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
     return engine.get_function_address(_ENTRY), engine

@@ -8,13 +8,24 @@ import numpy as np
 from numba import types
 
 from .formats import FLOAT64
-from .memory import accumulate, add_to, loader, record_of, rows_of, scaler, store, table_of
+from .memory import (
+    accumulate,
+    add_to,
+    loader,
+    record_of,
+    rows_of,
+    scaler,
+    stack_table,
+    store,
+    table_of,
+)
 from .records import LANES, TILE
 
-# After this many elements, the float32 sums of the lanes are added to a float64 total.
-_SPAN = 256
+# A float32 sum takes a run of this many terms, and is then added to a float64 total. Along a
+# row there is a sum for each lane of two vectors.
+_RUN, _VECTOR = 16, 16
 
-_tile = record_of(TILE)
+_tile, _lanes_for = record_of(TILE), stack_table(LANES)
 _OPERANDS = TILE.itemsize
 
 
@@ -35,21 +46,26 @@ class Variant(NamedTuple):
 
 
 def loop_of(variant: Variant, maths: ModuleType) -> Callable[[int], None]:
-    return (
-        _backward(variant, maths.slopes) if variant.is_backward else _forward(variant, maths.value)
-    )
+    name, write = ("slopes", _backward) if variant.is_backward else ("value", _forward)
+    return write(variant, getattr(maths, name), getattr(maths, f"prepare_{name}", None))
 
 
-def _forward(variant: Variant, value: Callable[..., Any]) -> Callable[[int], None]:
-    load, by_column = loader(variant.real), variant.by_column
+# Numba drops a branch on a constant before it types it, so each variant compiles only its own.
+def _forward(variant: Variant, value: Any, prepare: Any) -> Callable[[int], None]:
+    load, by_column, prepares = loader(variant.real), variant.by_column, prepare is not None
     reads, writes = rows_of(variant.reads), rows_of(variant.writes)
     first_write = _OPERANDS + 16 * len(variant.reads)
     table = table_of(variant.real, variant.coefficients, LANES if by_column else 1)
 
     def loop(address: int) -> None:
         tile = _tile(address, 0)
-        columns, coefficients = tile.columns, table(tile.table_at)
-        shared = load(coefficients, 0)
+        columns, given = tile.columns, table(tile.table_at)
+        shared = prepare(*load(given, 0)) if prepares else load(given, 0)
+        if by_column:
+            coefficients = _lanes_for(shared) if prepares else given
+            if prepares:
+                for i in range(columns):
+                    store(coefficients, i, prepare(*load(given, i)))
         for row in range(tile.rows):
             inputs, outputs = reads(address + _OPERANDS, row), writes(address + first_write, row)
             for i in range(columns):
@@ -59,8 +75,8 @@ def _forward(variant: Variant, value: Callable[..., Any]) -> Callable[[int], Non
     return loop
 
 
-def _backward(variant: Variant, slopes: Callable[..., Any]) -> Callable[[int], None]:
-    load, by_column = loader(variant.real), variant.by_column
+def _backward(variant: Variant, slopes: Any, prepare: Any) -> Callable[[int], None]:
+    load, by_column, prepares = loader(variant.real), variant.by_column, prepare is not None
     incoming, reads, writes = map(rows_of, (variant.reads[:1], variant.reads[1:], variant.writes))
     first_input, first_write = _OPERANDS + 16, _OPERANDS + 16 * len(variant.reads)
     lanes = LANES if by_column else 1
@@ -68,12 +84,12 @@ def _backward(variant: Variant, slopes: Callable[..., Any]) -> Callable[[int], N
     totals_of = table_of(FLOAT64, len(variant.summed), lanes)
     gradients, terms = scaler(variant.written), scaler(variant.summed)
     zeros = (np.float32(0) if variant.real == types.float32 else 0.0,) * len(variant.summed)
-    span = _SPAN if variant.summed else 1 << 40
+    span = _RUN * _VECTOR if variant.summed else 1 << 40
 
-    def loop(address: int) -> None:
+    def shared_loop(address: int) -> None:
         tile = _tile(address, 0)
-        columns, coefficients, totals = tile.columns, table(tile.table_at), totals_of(tile.sums_at)
-        shared = load(coefficients, 0)
+        columns, given, totals = tile.columns, table(tile.table_at), totals_of(tile.sums_at)
+        own = prepare(*load(given, 0)) if prepares else load(given, 0)
         for row in range(tile.rows):
             grad, inputs = incoming(address + _OPERANDS, row), reads(address + first_input, row)
             outputs = writes(address + first_write, row)
@@ -82,15 +98,31 @@ def _backward(variant: Variant, slopes: Callable[..., Any]) -> Callable[[int], N
                 end = start + span if start + span < columns else columns
                 sums = zeros
                 for i in range(start, end):
-                    own = load(coefficients, i) if by_column else shared
                     found, weight = slopes(*(load(inputs, i) + own)), load(grad, i)[0]
                     store(outputs, i, gradients(found, weight))
-                    if by_column:
-                        add_to(totals, i, terms(found, weight))
-                    else:
-                        sums = accumulate(sums, terms(found, weight))
-                if not by_column:
-                    add_to(totals, 0, sums)
+                    sums = accumulate(sums, terms(found, weight))
+                add_to(totals, 0, sums)
                 start = end
 
-    return loop
+    def column_loop(address: int) -> None:
+        tile = _tile(address, 0)
+        columns, given, totals = tile.columns, table(tile.table_at), totals_of(tile.sums_at)
+        coefficients = _lanes_for(prepare(*load(given, 0))) if prepares else given
+        sums = _lanes_for(zeros)
+        for i in range(columns):
+            store(sums, i, zeros)
+            if prepares:
+                store(coefficients, i, prepare(*load(given, i)))
+        for row in range(tile.rows):
+            grad, inputs = incoming(address + _OPERANDS, row), reads(address + first_input, row)
+            outputs = writes(address + first_write, row)
+            for i in range(columns):
+                found, weight = slopes(*(load(inputs, i) + load(coefficients, i))), load(grad, i)[0]
+                store(outputs, i, gradients(found, weight))
+                store(sums, i, accumulate(load(sums, i), terms(found, weight)))
+            if (row + 1) % _RUN == 0 or row + 1 == tile.rows:
+                for i in range(columns):
+                    add_to(totals, i, load(sums, i))
+                    store(sums, i, zeros)
+
+    return column_loop if by_column else shared_loop

@@ -9,7 +9,7 @@ from .records import BUFFERED, LANES
 
 _TILE, _MOST_TASKS = 8192, 256
 # A shorter run of elements fills no vector, or does not repay loading its coefficients.
-_SHORT_ROW, _SHORT_GROUP = 8, 32
+_SHORT_ROW, _SHORT_GROUP = 8, 96
 
 
 class Axis(NamedTuple):
@@ -64,7 +64,7 @@ def tiling(shape: Sequence[int], strides: Sequence[Sequence[int]], dim: int, gro
         axes = _merged([*axes, within])
         is_innermost = not rest or 0 < channels.strides[-1] < rest[0].strides[-1]
         run = within.length if is_innermost else axes[0].length
-        if run < (_SHORT_GROUP if is_innermost else min(_SHORT_ROW, channels.length)):
+        if run < (_SHORT_GROUP if is_innermost else _SHORT_ROW) and channels.length >= _SHORT_ROW:
             slots = Axis(-(-channels.length // LANES), channels.times(LANES))
             return _tiled([channels, *rest, unit], slots, by_column=True)
     axes = [*_merged(axes), unit, unit]
@@ -88,5 +88,11 @@ def _tiled(axes: Sequence[Axis], slots: Axis, by_column: bool) -> Tiling:
     columns, rows, *others = axes
     size = _TILE if set(columns.strides) == {1} else BUFFERED
     width = min(columns.length, LANES if by_column else size)
+    # A transposed operand is read in squares, so that all of each cache line is used.
+    strided = [i for i, stride in enumerate(columns.strides) if stride > _SHORT_ROW]
+    across = next((a for a in (rows, *others) for i in strided if a.strides[i] == 1), None)
+    if across and not by_column:
+        rows, others = across, [axis for axis in (rows, *others) if axis is not across]
+        width = min(width, size // min(rows.length, math.isqrt(size)))
     others = [axis for axis in others if axis.length > 1]
     return Tiling(columns, rows, others, slots, by_column, size // width, width)
