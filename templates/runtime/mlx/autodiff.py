@@ -71,7 +71,16 @@ def _summed_to(gradient: mx.array, argument: mx.array) -> mx.array:
     if gradient.shape != argument.shape:
         extra = gradient.ndim - argument.ndim
         axes = [*range(extra), *(extra + i for i, n in enumerate(argument.shape) if n == 1)]
-        # The CPU adds one element at a time, and in float32 is 4% out after four million.
-        dtype = mx.float64 if mx.default_device() == mx.cpu else gradient.dtype
-        gradient = gradient.astype(dtype).sum(axes).reshape(argument.shape)
+        if mx.default_device() == mx.cpu:
+            # The CPU adds one element at a time, and in float32 is 4% out after four million.
+            gradient = _folded(gradient, axes).astype(mx.float64)
+        gradient = gradient.sum(axes).reshape(argument.shape)
     return gradient.astype(argument.dtype)
+
+
+def _folded(gradient: mx.array, axes: Sequence[int]) -> mx.array:
+    """The sum of 16 slabs, which vectorises and rounds little, and leaves less for float64."""
+    axis = next((i for i in axes if gradient.shape[i] % 16 == 0), None)
+    if axis is None or gradient.size < 2**14:
+        return gradient
+    return mx.unflatten(gradient, axis, (16, -1)).sum(axis)
