@@ -37,6 +37,11 @@ def exp(x: mx.array) -> mx.array:
     return mx.exp(x) if x.dtype == mx.float64 else mx.power(math.e, x)
 
 
+def sigmoid(x: mx.array) -> mx.array:
+    """`mx.sigmoid` is built on `mx.exp`."""
+    return 1 / (1 + exp(-x))
+
+
 def where(condition: mx.array, then: mx.array | float, otherwise: mx.array | float) -> mx.array:
     """GCC moves each side's arithmetic into a branch, which random signs mispredict half the time.
 
