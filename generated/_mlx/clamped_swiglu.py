@@ -13,11 +13,9 @@ from .._specs import SPECS as _SPECS
 def value(gate, val):
     """y = (Min(7, Max(-7, val)) + 1)*sigmoid(851*Min(7, gate)/500)*Min(7, gate)"""
     # gate < 7
-    decay = primitives.exp(-1.702 * mx.abs(gate))
-    inv_den = 1.0 / (1.0 + decay)
     chosen = primitives.where(val > -7.0, val, -7.0)
     poly = primitives.where(chosen < 7.0, chosen, 7.0) + 1.0
-    y_left = primitives.where(gate < 0.0, decay * inv_den, inv_den) * gate * poly
+    y_left = primitives.sigmoid(1.702 * gate) * gate * poly
 
     # gate >= 7
     y_right = 6.999953128303317 * poly
@@ -29,15 +27,14 @@ def value(gate, val):
 def slopes(gate, val):
     """The first derivatives."""
     # gate < 7
+    sig = primitives.sigmoid(1.702 * gate)
     decay = primitives.exp(-1.702 * mx.abs(gate))
     inv_den = 1.0 / (1.0 + decay)
-    term = decay * inv_den
-    sig = primitives.where(gate < 0.0, term, inv_den)
     val_above_minus_7 = val > -7.0
     chosen = primitives.where(val_above_minus_7, val, -7.0)
     chosen_below_7 = chosen < 7.0
     poly = primitives.where(chosen_below_7, chosen, 7.0) + 1.0
-    dy_dgate_left = (sig + 1.702 * (term * inv_den) * gate) * poly
+    dy_dgate_left = (sig + 1.702 * (decay * inv_den * inv_den) * gate) * poly
     chosen_2 = primitives.where(val_above_minus_7, mx.array(1.0, val.dtype), 0.0)
     chosen_3 = primitives.where(chosen_below_7, chosen_2, 0.0)
     dy_dval_left = sig * gate * chosen_3
@@ -61,15 +58,14 @@ def curvatures(gate, val):
     # gate < 7
     decay = primitives.exp(-1.702 * mx.abs(gate))
     inv_den = 1.0 / (1.0 + decay)
-    term = decay * inv_den
-    term_2 = term * inv_den
+    term = decay * inv_den * inv_den
     val_above_minus_7 = val > -7.0
     chosen = primitives.where(val_above_minus_7, val, -7.0)
     chosen_below_7 = chosen < 7.0
-    term_3 = term_2 * (3.404 - 2.896804 * primitives.tanh(0.851 * gate) * gate)
-    d2y_dgate2_left = term_3 * (primitives.where(chosen_below_7, chosen, 7.0) + 1.0)
+    term_2 = term * (3.404 - 2.896804 * primitives.tanh(0.851 * gate) * gate)
+    d2y_dgate2_left = term_2 * (primitives.where(chosen_below_7, chosen, 7.0) + 1.0)
     chosen_2 = primitives.where(val_above_minus_7, mx.array(1.0, val.dtype), 0.0)
-    poly = primitives.where(gate < 0.0, term, inv_den) + 1.702 * term_2 * gate
+    poly = primitives.sigmoid(1.702 * gate) + 1.702 * term * gate
     d2y_dgate_dval_left = poly * primitives.where(chosen_below_7, chosen_2, 0.0)
     gate_below_7 = gate < 7.0
     d2y_dgate2 = primitives.where(gate_below_7, d2y_dgate2_left, 0.0)

@@ -8,6 +8,7 @@ from .._runtime.mlx import primitives
 from .._runtime.mlx.function import Function as _Function
 from .._runtime.mlx.modules import Activation as _Activation
 from .._specs import SPECS as _SPECS
+from . import _special
 
 
 def value(x, alpha, lam):
@@ -19,7 +20,7 @@ def value(x, alpha, lam):
     coef_2 = alpha - 1.0
 
     # x < 0
-    y_left = coef * primitives.expm1(x)
+    y_left = coef * _special.expm1(x)
 
     # x >= 0. Rewritten by: polynomial division.
     y_right = lam * (alpha - coef_2 * (1.0 / (x + 1.0))) * x
@@ -35,7 +36,7 @@ def slopes(x, alpha, lam):
 
     # x < 0
     dy_dx_left = coef * primitives.exp(x)
-    expm1_x = primitives.expm1(x)
+    expm1_x = _special.expm1(x)
     dy_dalpha_left = lam * expm1_x
     dy_dlam_left = alpha * expm1_x
 
@@ -65,7 +66,7 @@ def curvatures(x, alpha, lam):
     d2y_dx2_left = coef * exp_x
     d2y_dx_dalpha_left = lam * exp_x
     d2y_dx_dlam_left = alpha * exp_x
-    d2y_dalpha_dlam_left = primitives.expm1(x)
+    d2y_dalpha_dlam_left = _special.expm1(x)
 
     # x >= 0. Rewritten by: polynomial division.
     inv_den = 1.0 / (x + 1.0)

@@ -12,19 +12,16 @@ from .._specs import SPECS as _SPECS
 
 def value(gate, val):
     """y = gate*val*sigmoid(gate)"""
-    decay = primitives.exp(-mx.abs(gate))
-    inv_den = 1.0 / (1.0 + decay)
-    return primitives.where(gate < 0.0, decay * inv_den, inv_den) * gate * val
+    return primitives.sigmoid(gate) * gate * val
 
 
 def slopes(gate, val):
     """The first derivatives."""
+    sig_gate = primitives.sigmoid(gate)
     decay = primitives.exp(-mx.abs(gate))
     inv_den = 1.0 / (1.0 + decay)
-    term = decay * inv_den
-    sig = primitives.where(gate < 0.0, term, inv_den)
-    dy_dgate = (sig + term * inv_den * gate) * val
-    dy_dval = sig * gate
+    dy_dgate = (sig_gate + decay * inv_den * inv_den * gate) * val
+    dy_dval = sig_gate * gate
     return (dy_dgate, dy_dval)
 
 
@@ -32,10 +29,9 @@ def curvatures(gate, val):
     """The second derivatives that are not zero."""
     decay = primitives.exp(-mx.abs(gate))
     inv_den = 1.0 / (1.0 + decay)
-    term = decay * inv_den
-    term_2 = term * inv_den
-    d2y_dgate2 = term_2 * (2.0 - primitives.tanh(0.5 * gate) * gate) * val
-    d2y_dgate_dval = term_2 * gate + primitives.where(gate < 0.0, term, inv_den)
+    term = decay * inv_den * inv_den
+    d2y_dgate2 = term * (2.0 - primitives.tanh(0.5 * gate) * gate) * val
+    d2y_dgate_dval = term * gate + primitives.sigmoid(gate)
     return (d2y_dgate2, d2y_dgate_dval)
 
 

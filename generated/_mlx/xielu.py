@@ -21,7 +21,7 @@ def value(x, alpha_p, alpha_n, beta, eps):
     softplus_alpha_p = _special.softplus(alpha_p)
 
     # x <= 0. Rewritten by: common denominator.
-    y_left = coef * primitives.expm1(x) - softplus_alpha_n * x
+    y_left = coef * _special.expm1(x) - softplus_alpha_n * x
 
     # x > 0
     y_right = x * (beta + softplus_alpha_p * x)
@@ -34,22 +34,18 @@ def slopes(x, alpha_p, alpha_n, beta, eps):
     softplus_alpha_n = _special.softplus(alpha_n)
     coef = beta + softplus_alpha_n
     coef_2 = 2.0 * _special.softplus(alpha_p)
-    decay = primitives.exp(-mx.abs(alpha_p))
-    inverse = 1.0 / (1.0 + decay)
-    sig = primitives.where(alpha_p < 0.0, decay * inverse, inverse)
-    decay_2 = primitives.exp(-mx.abs(alpha_n))
-    inverse_2 = 1.0 / (1.0 + decay_2)
-    sig_2 = primitives.where(alpha_n < 0.0, decay_2 * inverse_2, inverse_2)
+    sig_alpha_p = primitives.sigmoid(alpha_p)
+    sig_alpha_n = primitives.sigmoid(alpha_n)
 
     # x <= 0. Rewritten by: common denominator, series.
     dy_dx_left = coef * primitives.exp(x) - softplus_alpha_n
-    dy_dbeta_left = primitives.expm1(x)
+    dy_dbeta_left = _special.expm1(x)
     chosen = primitives.where(x > -0.5, _series_1(x) * x * x, dy_dbeta_left - x)
-    dy_dalpha_n_left = sig_2 * chosen
+    dy_dalpha_n_left = sig_alpha_n * chosen
 
     # x > 0
     dy_dx_right = beta + coef_2 * x
-    dy_dalpha_p_right = sig * x * x
+    dy_dalpha_p_right = sig_alpha_p * x * x
     x_nonpositive = x <= 0.0
     dy_dx = primitives.where(x_nonpositive, dy_dx_left, dy_dx_right)
     dy_dalpha_p = primitives.where(x_nonpositive, 0.0, dy_dalpha_p_right)
@@ -64,28 +60,26 @@ def curvatures(x, alpha_p, alpha_n, beta, eps):
     # These depend on no input.
     coef = beta + _special.softplus(alpha_n)
     d2y_dx2_right = 2.0 * _special.softplus(alpha_p)
+    coef_2 = 2.0 * primitives.sigmoid(alpha_p)
+    sig_alpha_n = primitives.sigmoid(alpha_n)
     decay = primitives.exp(-mx.abs(alpha_p))
     inverse = 1.0 / (1.0 + decay)
-    coef_2 = decay * inverse
-    coef_3 = 2.0 * primitives.where(alpha_p < 0.0, coef_2, inverse)
+    coef_3 = decay * inverse * inverse
     decay_2 = primitives.exp(-mx.abs(alpha_n))
     inverse_2 = 1.0 / (1.0 + decay_2)
-    coef_4 = decay_2 * inverse_2
-    sig = primitives.where(alpha_n < 0.0, coef_4, inverse_2)
-    coef_5 = coef_2 * inverse
-    coef_6 = coef_4 * inverse_2
+    coef_4 = decay_2 * inverse_2 * inverse_2
 
     # x <= 0. Rewritten by: series.
     d2y_dx_dbeta_left = primitives.exp(x)
     d2y_dx2_left = coef * d2y_dx_dbeta_left
-    expm1_x = primitives.expm1(x)
-    d2y_dx_dalpha_n_left = sig * expm1_x
+    expm1_x = _special.expm1(x)
+    d2y_dx_dalpha_n_left = sig_alpha_n * expm1_x
     chosen = primitives.where(x > -0.5, _series_1(x) * x * x, expm1_x - x)
-    d2y_dalpha_n2_left = coef_6 * chosen
+    d2y_dalpha_n2_left = coef_4 * chosen
 
     # x > 0
-    d2y_dx_dalpha_p_right = coef_3 * x
-    d2y_dalpha_p2_right = coef_5 * x * x
+    d2y_dx_dalpha_p_right = coef_2 * x
+    d2y_dalpha_p2_right = coef_3 * x * x
     x_nonpositive = x <= 0.0
     d2y_dx2 = primitives.where(x_nonpositive, d2y_dx2_left, d2y_dx2_right)
     d2y_dx_dalpha_p = primitives.where(x_nonpositive, 0.0, d2y_dx_dalpha_p_right)

@@ -4,11 +4,11 @@ from .table import OPERATORS, Backend, functions
 
 BACKEND = Backend(
     name="mlx",
-    # MLX has no erfc. On CPU its erf has no relative accuracy near 0.
+    # MLX has no erfc. On CPU its erf has no relative accuracy near 0, and its expm1 is slow.
     spellings={
         **OPERATORS,
         **functions("mx", "abs"),
-        **functions("primitives", "sqrt", "exp", "log", "expm1", "log1p", "sigmoid"),
+        **functions("primitives", "sqrt", "exp", "log", "log1p", "sigmoid"),
         **functions("primitives", "tanh", "sinh", "cosh", "sin", "cos", "atan"),
         "pow": "primitives.power({0}, {1})",
         "where": "primitives.where({0}, {1}, {2})",

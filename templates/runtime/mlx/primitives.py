@@ -26,7 +26,7 @@ def _ending_a_kernel(function: Callable[..., mx.array]) -> Callable[..., mx.arra
 
 
 sqrt, power = _ending_a_kernel(mx.sqrt), _ending_a_kernel(mx.power)
-log, log1p, expm1 = map(_ending_a_kernel, (mx.log, mx.log1p, mx.expm1))
+log, log1p = map(_ending_a_kernel, (mx.log, mx.log1p))
 tanh, sinh, cosh = map(_ending_a_kernel, (mx.tanh, mx.sinh, mx.cosh))
 sin, cos, atan = map(_ending_a_kernel, (mx.sin, mx.cos, mx.arctan))
 
