@@ -8,6 +8,9 @@ BACKEND = Backend(
         **OPERATORS,
         **functions("tl", "abs", "log"),
         **functions("primitives", "reciprocal", "exp", "sqrt", "rint", "exponent", "exp2i"),
+        # Triton's own minus subtracts from zero, which costs an instruction.
+        "neg": "-1.0 * {0}",
+        "div": "primitives.divide({0}, {1})",
         "where": "tl.where({0}, {1}, {2})",
         "full": "tl.full({0}.shape, {1}, {0}.dtype)",
     },

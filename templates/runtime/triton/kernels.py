@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import triton
 import triton.language as tl
 
-from .tiles import converted, load, locate, rows_from, store
+from .tiles import converted, divide, load, locate, rows_from, store, widened
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,10 @@ def _constants(
 ) -> tl.tuple:  # fmt: skip
     """Every coefficient and setting: a scalar, or a row where the columns span the groups."""
     dtype: tl.constexpr = tl.float64 if OPERANDS.is_double else tl.float32
-    _, group, block = place
+    _chunk, group, block = place
     if TILE.spans_groups:
         column = block * TILE.columns + tl.arange(0, TILE.columns)[None, :]
-        group = tl.minimum(column, walk.vectors * TILE.vector - 1) // walk.run
+        group, _ = divide(tl.minimum(column, walk.vectors * TILE.vector - 1), walk.run)
     constants = ()
     for i in tl.static_range(len(parameters)):
         for k in tl.static_range(tl.constexpr(OPERANDS.sizes[i])):
@@ -50,8 +50,8 @@ def _constants(
 
 
 @triton.jit
-def _widened(tiles: tl.tuple, OPERANDS: tl.constexpr) -> tl.tuple:
-    return [converted(tile, tl.float64 if OPERANDS.is_double else tl.float32) for tile in tiles]
+def _widened(tiles: tl.tuple, TILE: tl.constexpr, OPERANDS: tl.constexpr) -> tl.tuple:
+    return [widened(tile, tl.float64 if OPERANDS.is_double else tl.float32, TILE) for tile in tiles]
 
 
 @triton.jit
@@ -67,7 +67,7 @@ def activation_forward(
     for _ in range(walk.steps if TILE.loops else 1):
         rows = rows_from(first, end, walk, TILE)
         xs = load(inputs, 0, place, rows, walk, TILE)
-        y = value(*_widened(xs, OPERANDS), *constants)
+        y = value(*_widened(xs, TILE, OPERANDS), *constants)
         store((output,), len(inputs), (y,), place, rows, walk, TILE)
         first += TILE.rows
 
@@ -107,15 +107,15 @@ def activation_backward(
             rows = rows_from(first, end, walk, TILE)
             xs = load(inputs, 0, place, rows, walk, TILE)
             dys = load((grad,), len(inputs), place, rows, walk, TILE)
-        dy = converted(dys[0], dtype)
-        found = slopes(*_widened(xs, OPERANDS), *constants)
+        dy = widened(dys[0], dtype, TILE)
+        found = slopes(*_widened(xs, TILE, OPERANDS), *constants)
         if len(outputs) > 0:
             gradients = ()
             for i in tl.static_range(len(outputs)):
                 gradients = gradients + (dy * found[OPERANDS.stored[i]],)
             store(outputs, len(inputs) + 1, gradients, place, rows, walk, TILE)
         if len(output) > 0:
-            y = value(*_widened(xs, OPERANDS), *constants)
+            y = value(*_widened(xs, TILE, OPERANDS), *constants)
             store(output, len(inputs) + 1 + len(outputs), (y,), place, rows, walk, TILE)
         updated = ()
         for i in tl.static_range(len(OPERANDS.summed)):
@@ -146,7 +146,7 @@ def _store_partial(
     else:
         if TILE.is_matrix:
             sums = tl.where(exists[None, :], sums, 0.0)
-        tl.store(partials + (group * walk.chunks + chunk) * walk.blocks + block, tl.sum(sums))
+        tl.store(partials + (group * walk.chunks + chunk) * walk.blocks.size + block, tl.sum(sums))
 
 
 @triton.jit

@@ -63,7 +63,7 @@ class Problem:
             groups = self.groups if is_grouped[i] else 1
             terms = walk.programs // groups
             if is_grouped[i] and tile.spans_groups:
-                terms = walk.run * walk.chunks
+                terms = walk.run.size * walk.chunks
             shapes.append((length, sizes[i], groups, terms))
             starts += [length + k * groups * terms for k in range(sizes[i])]
             length += sizes[i] * groups * terms

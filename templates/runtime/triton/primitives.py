@@ -33,6 +33,12 @@ def reciprocal(x: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
+def divide(a: tl.tensor, b: tl.tensor) -> tl.tensor:
+    """a / b, to two ulp over the whole range."""
+    return a / b
+
+
+@triton.jit
 def exp(x: tl.tensor) -> tl.tensor:
     """A subnormal result may be zero; `tl.exp` spends three instructions to keep it."""
     if has_ptx(x.dtype):

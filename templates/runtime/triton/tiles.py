@@ -4,6 +4,8 @@
 import triton
 import triton.language as tl
 
+from .primitives import has_ptx
+
 
 @triton.jit
 def locate(walk: tl.tuple, TILE: tl.constexpr) -> tl.tuple:
@@ -15,18 +17,22 @@ def locate(walk: tl.tuple, TILE: tl.constexpr) -> tl.tuple:
     group = tl.zeros_like(chunk)
     block = tl.zeros_like(chunk)
     if TILE.is_matrix:
-        chunk, block = _divide(chunk, walk.blocks)
+        chunk, block = divide(chunk, walk.blocks)
     if TILE.has_groups:
-        chunk, group = _divide(chunk, walk.groups)
+        chunk, group = divide(chunk, walk.groups)
     return chunk, group, block
 
 
 @triton.jit
-def _divide(a: tl.tensor, b: tl.tensor) -> tl.tuple:
-    # Unsigned division is the shorter routine.
-    unsigned: tl.constexpr = tl.uint64 if a.dtype == tl.int64 else tl.uint32
-    quotient = (a.to(unsigned) // b.to(unsigned)).to(a.dtype)
-    return quotient, a - quotient * b
+def divide(a: tl.tensor, divisor: tl.tuple) -> tl.tuple:
+    """The quotient and the remainder, by a multiplication unless `a` has 64 bits."""
+    if a.dtype == tl.int64:
+        quotient = a // divisor.size
+    else:
+        unsigned = a.to(tl.uint32, bitcast=True)
+        high = tl.umulhi(unsigned, divisor.factor.to(tl.uint32, bitcast=True))
+        quotient = ((high + unsigned) >> divisor.shift.to(tl.uint32)).to(tl.int32, bitcast=True)
+    return quotient, a - quotient * divisor.size
 
 
 @triton.jit
@@ -36,7 +42,7 @@ def rows_from(first: tl.tensor, end: tl.tensor, walk: tl.tuple, TILE: tl.constex
     exists = row < end
     indices = ()
     for axis in tl.static_range(len(walk.sizes)):
-        row, index = _divide(row, walk.sizes[axis])
+        row, index = divide(row, walk.sizes[axis])
         indices = indices + (index,)
     return exists, indices + (row,)
 
@@ -97,6 +103,17 @@ def store(
         for i in tl.static_range(len(tensors)):
             pointers, mask = _addressed(tensors[i], first + i, place, rows, walk, TILE)
             tl.store(pointers, converted(tiles[i], pointers.dtype.element_ty), mask)
+
+
+@triton.jit
+def widened(tile: tl.tensor, dtype: tl.constexpr, TILE: tl.constexpr) -> tl.tensor:
+    """A loaded tile in the dtype that the maths runs in."""
+    # The compiler would take three instructions for each pair.
+    if tile.dtype == tl.bfloat16 and TILE.vector > 1 and has_ptx(dtype):
+        pair: tl.constexpr = "shl.b32 $0, $2, 16; and.b32 $1, $2, 0xffff0000;"
+        return tl.inline_asm_elementwise(pair, "=&r,=r,r", [tile], tl.float32, is_pure=True, pack=2)
+    else:
+        return converted(tile, dtype)
 
 
 @triton.jit

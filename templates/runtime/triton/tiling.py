@@ -32,26 +32,41 @@ class Tile:
     stages: int
 
 
+class Divisor(NamedTuple):
+    """For n below 2**31, n // size is (n + (n * factor >> 32)) >> shift."""
+
+    size: int
+    factor: int
+    shift: int
+
+    @staticmethod
+    def of(size: int) -> "Divisor":
+        shift = (size - 1).bit_length()
+        factor = 2**32 * (2**shift - size) // size + 1
+        # The factor is unsigned, and travels as the signed number with the same bits.
+        return Divisor(size, factor - 2**32 * (factor >= 2**31), shift)
+
+
 class Walk(NamedTuple):
     """What a kernel is told at run time."""
 
     rows: int
     steps: int
     # The size of each row axis but the outermost.
-    sizes: tuple[int, ...]
+    sizes: tuple[Divisor, ...]
     # For each tensor: along the columns, the groups, then each row axis. See `_strides`.
     strides: tuple[tuple[int, ...], ...]
     # The matrix's width in vectors, and in tiles.
     vectors: int
-    blocks: int
-    groups: int
-    run: int
+    blocks: Divisor
+    groups: Divisor
+    run: Divisor
     # How many programs share the rows.
     chunks: int
 
     @property
     def programs(self) -> int:
-        return self.chunks * self.groups * self.blocks
+        return self.chunks * self.groups.size * self.blocks.size
 
 
 def ceil_div(a: int, b: int) -> int:
@@ -106,12 +121,12 @@ def tiling(
     walk = Walk(
         rows=layout.row_count,
         steps=steps,
-        sizes=tuple(axis.size for axis in layout.rows[:-1]),
+        sizes=tuple(Divisor.of(axis.size) for axis in layout.rows[:-1]),
         strides=tuple(_strides(layout, i) for i in range(len(layout.kinds))),
         vectors=layout.columns.size // layout.vector,
-        blocks=blocks,
-        groups=layout.groups.size,
-        run=layout.run,
+        blocks=Divisor.of(blocks),
+        groups=Divisor.of(layout.groups.size),
+        run=Divisor.of(layout.run or 1),
         chunks=chunks,
     )
     return tile, walk
