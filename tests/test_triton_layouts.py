@@ -200,3 +200,23 @@ def test_new_shapes_compile_nothing():
     for shape in [(16, 512), (333, 768), (4096, 11008)]:
         run(*shape)
     assert len(launch._compiled) == kernels
+
+
+def test_a_repeated_call_notices_what_has_changed(device):
+    """Each has the shape of the one before, which has left a checked route behind."""
+    z = maker(device)((2, 65))
+    dense = z[0, :64].view(8, 8)
+    for x in (dense, dense, z[1, :64].view(8, 8), dense.t(), dense.double(), dense._neg_view()):
+        assert_near(generated.ralu(x), ralu(x.double()), 1e-6)
+        assert_matches(generated.ralu, ralu, [x.detach().requires_grad_()], 1e-6)
+    with pytest.raises(TypeError, match="float"):
+        generated.ralu(dense.int())
+
+
+def test_a_hook_may_hand_back_another_layout(device):
+    x = maker(device)((8, 8)).requires_grad_()
+    assert_matches(generated.ralu, ralu, [x], 1e-6)
+    for unpack in (lambda t: t.t().contiguous().t(), lambda t: torch.cat([t[0, :1], t.flatten()])[1:].view(8, 8)):
+        with torch.autograd.graph.saved_tensors_hooks(lambda t: t, unpack):
+            y = generated.ralu(x)
+        assert_matches(lambda _, y=y: y, ralu, [x], 1e-6)

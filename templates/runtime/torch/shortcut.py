@@ -1,4 +1,4 @@
-"""The cheapest way through an eager call on dense tensors, when one like it has been checked.
+"""The cheapest way through an eager call, when one like it has been checked before.
 
 On a small tensor the checks and the engine's own look-up would cost as much as the launch.
 """
@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
 from torch import Tensor, is_grad_enabled
 from torch.autograd import Function
 
@@ -17,31 +18,38 @@ from .engines import engine_for
 from .formula import Formula
 from .private import direct_apply, is_eager, is_plain
 
-_MOST_ROUTES = 4096
+_MOST_SHAPES, _MOST_ROUTES = 4096, 16
 _NUMBERS = frozenset({float, int})
 
 
 @dataclass(slots=True)
 class _Route:
-    """A checked call, with the plans that an engine's `plan_forward` and `plan_backward` made."""
+    """A checked call, with the plans from an engine's `plan_forward` and `plan_backward`."""
 
+    fits: Callable[..., bool]
     call: Call
+    device: torch.device
     engine: Any
+    needed: tuple[bool, ...]
     forward: Callable[..., Tensor]
-    backwards: dict[Any, Callable[..., Any]] = field(default_factory=dict)
+    backwards: list[tuple[Callable[..., bool], Callable[..., Any]]] = field(default_factory=list)
 
 
-# None where the checks had to convert something, or the engine makes no plans.
-_routes: dict[Any, _Route | None] = {}
+_routes: dict[Any, list[_Route]] = {}
 
 
-def _key(key: tuple[Any, ...], tensors: Sequence[Any]) -> Any:
-    """`key` with all that is left to know about dense, aligned tensors. None for any others."""
-    for t in tensors:
-        if not is_plain(t) or t.data_ptr() & 15 or not t.is_contiguous():
-            return None
-        key += (t.shape, t.dtype, t.device)
-    return key
+def _guard(tensors: Sequence[Tensor]) -> Callable[..., bool]:
+    """One call that compares type, dispatch keys, dtype, device, sizes, strides and requires_grad."""
+    guards = torch._C._dynamo.guards.TensorGuards(
+        *tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None
+    )
+    return guards.check
+
+
+def _are_suitable(tensors: Sequence[Any]) -> bool:
+    """Aligned tensors have no more to their layout than a guard sees. It refuses a repeated one."""
+    is_distinct = len(set(map(id, tensors))) == len(tensors)
+    return is_distinct and all(is_plain(t) and not t.data_ptr() & 15 for t in tensors)
 
 
 def run(
@@ -52,34 +60,39 @@ def run(
     dim: int,
 ) -> Tensor | None:
     """The result, or None if the call must go the long way."""
-    tensors = (*inputs, *parameters)
-    key = _key((dim, *settings), tensors)
-    if key is None or (settings and not _NUMBERS.issuperset(map(type, settings))):
+    x = inputs[0]
+    if type(x) is not Tensor or x.is_nested:
         return None
-    key += (engine_for(formula, key[-1]),)
-    route = _routes.get(key)
-    if route is None:
-        if key in _routes:
+    if settings and not _NUMBERS.issuperset(map(type, settings)):
+        return None
+    tensors, key = (*inputs, *parameters), (formula, x.shape, dim, *settings)
+    for route in _routes.get(key, ()):
+        if route.fits(*tensors) and route.engine is engine_for(formula, route.device):
+            break
+    else:
+        if not hasattr(engine_for(formula, x.device), "plan_forward") or not _are_suitable(tensors):
             return None
-        if len(_routes) >= _MOST_ROUTES:
-            _routes.clear()
-        route = _route(tensors, *checked(formula, inputs, parameters, settings, dim, None))
-        _routes[key] = route
-        if route is None:
+        call, converted = checked(formula, inputs, parameters, settings, dim, None)
+        if list(map(id, converted)) != list(map(id, tensors)):
             return None
-    if is_grad_enabled():
-        for t in tensors:
-            if t.requires_grad:
-                return _with_autograd(route, *tensors)
+        route = _new_route(key, call, tensors)
+    for t in tensors:
+        if t.data_ptr() & 15:
+            return None
+    if True in route.needed and is_grad_enabled():
+        return _with_autograd(route, *tensors)
     return route.forward(inputs, parameters, route.call.settings)
 
 
-def _route(given: Sequence[Tensor], call: Call, tensors: Sequence[Any]) -> _Route | None:
-    engine: Any = engine_for(call.formula, tensors[0].device)
-    if not hasattr(engine, "plan_forward") or list(map(id, given)) != list(map(id, tensors)):
-        return None
+def _new_route(key: Any, call: Call, tensors: Sequence[Tensor]) -> _Route:
+    device, needed = tensors[0].device, tuple(t.requires_grad for t in tensors)
+    engine: Any = engine_for(call.formula, device)
     plan = engine.plan_forward(*call.operands(tensors), call.settings, call.dim, call.groups)
-    return _Route(call, engine, plan)
+    route = _Route(_guard(tensors), call, device, engine, needed, plan)
+    if len(_routes) >= _MOST_SHAPES:
+        _routes.clear()
+    _routes[key] = [route, *_routes.get(key, ())][:_MOST_ROUTES]
+    return route
 
 
 class Activation(Function):
@@ -92,23 +105,32 @@ class Activation(Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Any:
-        route, tensors, needed = ctx.route, ctx.saved_tensors, ctx.needs_input_grad[1:]
+        route, tensors = ctx.route, ctx.saved_tensors
         call = route.call
         if is_grad_enabled() or not is_eager():
-            return None, *observed_backward(call, grad, tensors, needed)
-        # Hooks on saved tensors may have handed back another layout.
-        key = _key(needed, (grad, *tensors))
-        if key is None:
-            if is_plain(grad):
-                return None, *call.backward(route.engine, grad, tensors, needed)
-            return None, *observed_backward(call, grad, tensors, needed)
-        inputs, parameters = tensors[: call.count], tensors[call.count :]
-        plan = route.backwards.get(key)
-        if plan is None:
-            plan = route.backwards[key] = route.engine.plan_backward(
-                grad, inputs, parameters, call.settings, call.dim, call.groups, needed
-            )
-        return None, *plan(grad, inputs, parameters, call.settings)
+            return None, *observed_backward(call, grad, tensors, route.needed)
+        # The saved tensors are checked again, since a hook may hand back others.
+        for fits, plan in route.backwards:
+            if fits(grad, *tensors):
+                offsets = grad.data_ptr()
+                for t in tensors:
+                    offsets |= t.data_ptr()
+                if not offsets & 15:
+                    count = call.count
+                    return None, *plan(grad, tensors[:count], tensors[count:], call.settings)
+        return None, *_first_backward(route, grad, tensors)
+
+
+def _first_backward(route: _Route, grad: Tensor, tensors: Sequence[Tensor]) -> Any:
+    call, needed = route.call, route.needed
+    if not is_plain(grad):
+        return observed_backward(call, grad, tensors, needed)
+    if not _are_suitable((grad, *tensors)):
+        return call.backward(route.engine, grad, tensors, needed)
+    operands = (grad, *call.operands(tensors), call.settings)
+    plan = route.engine.plan_backward(*operands, call.dim, call.groups, needed)
+    route.backwards = [(_guard((grad, *tensors)), plan), *route.backwards][:_MOST_ROUTES]
+    return plan(*operands)
 
 
 _with_autograd = direct_apply(Activation)

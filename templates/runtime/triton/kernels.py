@@ -93,20 +93,10 @@ def activation_backward(
     for _i in tl.static_range(len(OPERANDS.summed)):
         sums = sums + (tl.zeros((height, width), dtype),)
 
-    if TILE.prefetch:
-        next_rows = rows_from(first, end, walk, TILE)
-        next_xs = load(inputs, 0, place, next_rows, walk, TILE)
-        next_dy = load((grad,), len(inputs), place, next_rows, walk, TILE)
-    for _step in tl.range(walk.steps if TILE.loops else 1, num_stages=TILE.stages):
-        if TILE.prefetch:
-            rows, xs, dys = rows_from(first, end, walk, TILE), next_xs, next_dy
-            ahead = rows_from(first + TILE.rows, end, walk, TILE)
-            next_xs = load(inputs, 0, place, ahead, walk, TILE)
-            next_dy = load((grad,), len(inputs), place, ahead, walk, TILE)
-        else:
-            rows = rows_from(first, end, walk, TILE)
-            xs = load(inputs, 0, place, rows, walk, TILE)
-            dys = load((grad,), len(inputs), place, rows, walk, TILE)
+    for _ in tl.range(walk.steps if TILE.loops else 1, num_stages=TILE.stages):
+        rows = rows_from(first, end, walk, TILE)
+        xs = load(inputs, 0, place, rows, walk, TILE)
+        dys = load((grad,), len(inputs), place, rows, walk, TILE)
         dy = widened(dys[0], dtype, TILE)
         found = slopes(*_widened(xs, TILE, OPERANDS), *constants)
         if len(outputs) > 0:

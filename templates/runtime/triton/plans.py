@@ -41,7 +41,7 @@ class Problem:
         operands = self._operands()
         tile, walk = self._tiling([self.inputs, [output]], operands)
         varying = (self.inputs, output, self.parameters, self.settings)
-        return _call(activation_forward, varying, (walk, tile, operands, self.maths.value), tile, walk, operands)
+        return _call(activation_forward, varying, (tile, operands, self.maths.value), tile, walk, operands)
 
     def backward(
         self, grad: Tensor, outputs: Sequence[Tensor], output: Sequence[Tensor], needed: Sequence[bool]
@@ -72,7 +72,7 @@ class Problem:
         scratch = [grad.new_empty(length, dtype=dtype)] if wanted else []
 
         varying = (self.inputs, grad, outputs, output, scratch, self.parameters, self.settings)
-        fixed = (walk, tuple(starts), tile, operands, self.maths.value, self.maths.slopes)
+        fixed = (tuple(starts), tile, operands, self.maths.value, self.maths.slopes)
         main = _call(activation_backward, varying, fixed, tile, walk, operands)
         if not wanted:
             return main, None, None
@@ -107,11 +107,14 @@ def _call(
     walk: Walk,
     operands: Operands,
 ) -> Call:
+    # Each number adds to the cost of a launch, so those that the kernel ignores are left out.
+    unused = () if tile.loops or tile.is_matrix else ("vectors", "blocks", "groups", "run", "chunks")
+    emptied: dict[str, Any] = dict.fromkeys(unused, ())
     return Call(
         kernel,
         (walk.programs, 1, 1),
         varying,
-        fixed,
+        (walk._replace(**emptied), *fixed),
         {"num_warps": tile.threads // WARP, "num_stages": 1, "enable_fp_fusion": True},
         aligned=("inputs", "grad", "output", "outputs"),
         integers="i64" if tile.is_wide else "i32",

@@ -59,6 +59,15 @@ def sqrt(x: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
+def rsqrt(x: tl.tensor) -> tl.tensor:
+    """1 / sqrt(x), for subnormal x too."""
+    if has_ptx(x.dtype):
+        return _ptx("rsqrt.approx.f32 $0, $1;", x)
+    else:
+        return 1.0 / sqrt(x)
+
+
+@triton.jit
 def rint(x: tl.tensor) -> tl.tensor:
     """The nearest whole number, with ties to even."""
     if has_ptx(x.dtype):

@@ -28,7 +28,7 @@ class Tile:
     spans_groups: bool
     loops: bool
     is_wide: bool
-    prefetch: bool
+    # How many tiles are on their way at once. Sums keep a program too busy to wait for each.
     stages: int
 
 
@@ -84,7 +84,8 @@ def tiling(
     """`sums` counts the coefficients whose gradient is wanted; some of them vary by group."""
     # One vector a thread is fastest, until work on parameters has to be spread over more.
     loops = coefficients > 0
-    per_thread = VECTOR_BYTES // item_bytes * (2 if loops and not layout.run else 1)
+    is_light = len(layout.kinds) == 2 and item_bytes == 2 and not layout.run
+    per_thread = VECTOR_BYTES // item_bytes * (2 if (loops and not layout.run) or is_light else 1)
     lanes_a_sum = 1 if layout.is_matrix else layout.vector
     while per_thread > 2 * lanes_a_sum and per_thread // lanes_a_sum * sums > 40:
         per_thread //= 2
@@ -113,10 +114,9 @@ def tiling(
     steps = ceil_div(tiles, chunks)
 
     is_wide = max(layout.reach, (tiles + 2 * steps) * rows, (blocks + 1) * columns) >= 2**31
-    mode = 0 if not sums else TUNE["mode"] if TUNE["mode"] is not None else 1 if layout.is_matrix else 3
     tile = Tile(
         rows, columns, threads, layout.vector, layout.kinds, layout.is_matrix,
-        layout.groups.size > 1, layout.run > 0, loops, is_wide, mode == 1, 3 if mode == 3 else 1
+        layout.groups.size > 1, layout.run > 0, loops, is_wide, (TUNE["mode"] or 3) if loops and (sums or TUNE["mode"]) else 1
     )  # fmt: skip
     walk = Walk(
         rows=layout.row_count,
