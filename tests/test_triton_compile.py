@@ -10,11 +10,11 @@ import torch
 
 pytest.importorskip("triton")
 
-import triton_targets  # noqa: E402
+import triton_targets
 
-from symact.generated._runtime.triton.plans import Problem  # noqa: E402
-from symact.generated._specs import SPECS  # noqa: E402
-from symact.generated._triton import kat  # noqa: E402
+from symact.generated._runtime.triton.plans import Problem
+from symact.generated._specs import SPECS
+from symact.generated._triton import kat
 
 
 @pytest.mark.parametrize("target", [("cuda", "80"), ("cuda", "90"), ("hip", "gfx942")], ids=str)

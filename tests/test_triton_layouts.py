@@ -216,7 +216,10 @@ def test_a_repeated_call_notices_what_has_changed(device):
 def test_a_hook_may_hand_back_another_layout(device):
     x = maker(device)((8, 8)).requires_grad_()
     assert_matches(generated.ralu, ralu, [x], 1e-6)
-    for unpack in (lambda t: t.t().contiguous().t(), lambda t: torch.cat([t[0, :1], t.flatten()])[1:].view(8, 8)):
+    for unpack in (
+        lambda t: t.t().contiguous().t(),
+        lambda t: torch.cat([t[0, :1], t.flatten()])[1:].view(8, 8),
+    ):
         with torch.autograd.graph.saved_tensors_hooks(lambda t: t, unpack):
             y = generated.ralu(x)
         assert_matches(lambda _, y=y: y, ralu, [x], 1e-6)

@@ -30,7 +30,9 @@ def test_sqrt_of_subnormals(dtype, device):
     values = [0, limits.tiny * limits.eps, limits.tiny / 3, 2, limits.max, torch.inf]
     x = torch.tensor(values, dtype=dtype, device=device)
     torch.testing.assert_close(mapped(primitives.sqrt, x), x.sqrt(), rtol=limits.eps, atol=0)
-    torch.testing.assert_close(mapped(primitives.rsqrt, x), 1 / x.sqrt(), rtol=2 * limits.eps, atol=0)
+    torch.testing.assert_close(
+        mapped(primitives.rsqrt, x), 1 / x.sqrt(), rtol=2 * limits.eps, atol=0
+    )
 
 
 @each_dtype

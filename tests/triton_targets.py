@@ -30,7 +30,9 @@ def calls(name, dtype, groups=1, split=None, shape=(64, 768)):
     settings = [setting.default[0] for setting in spec.settings]
     problem = Problem(spec, maths, new(), parameters, settings, 1, groups)
     y, needed = torch.empty(shape, dtype=dtype), [True] * len(spec.arguments)
-    return [call for call in (problem.forward(y), *problem.backward(y, new(), (), needed)[:2]) if call]
+    return [
+        call for call in (problem.forward(y), *problem.backward(y, new(), (), needed)[:2]) if call
+    ]
 
 
 CASES = {
@@ -50,7 +52,11 @@ if __name__ == "__main__":
         kernels = []
         for call in calls(*case):
             warps = call.options["num_warps"] * 32 // target.warp_size
-            kernels.append(triton.compile(call.source(), target, {**call.options, "num_warps": warps}))
+            kernels.append(
+                triton.compile(call.source(), target, {**call.options, "num_warps": warps})
+            )
         code = "".join(kernel.asm["ptx" if backend == "cuda" else "amdgcn"] for kernel in kernels)
-        report[label] = sorted(set(re.findall(r"\b(?:ld\.global|global_load|cp\.async\.c|\w*atom|red\.)\S*", code)))
+        report[label] = sorted(
+            set(re.findall(r"\b(?:ld\.global|global_load|cp\.async\.c|\w*atom|red\.)\S*", code))
+        )
     print(json.dumps(report))

@@ -21,7 +21,7 @@ def tanh(x):
         abs_x = tl.abs(x)
         e = primitives.exp(-2.0 * abs_x)
         far = 1.0 - 2.0 * e * primitives.reciprocal(1.0 + e)
-        return tl.where(abs_x < 0.625, near, tl.where(x < 0.0, -far, far))
+        return tl.where(abs_x < 0.625, near, tl.where(x < 0.0, -1.0 * far, far))
     else:
         x2 = x * x
         poly = x2 * (-0.05372268 + x2 * (0.020595679 + x2 * -0.005664775))
@@ -29,7 +29,7 @@ def tanh(x):
         abs_x = tl.abs(x)
         e = primitives.exp(-2.0 * abs_x)
         far = 1.0 - 2.0 * e * primitives.reciprocal(1.0 + e)
-        return tl.where(abs_x < 0.625, near, tl.where(x < 0.0, -far, far))
+        return tl.where(abs_x < 0.625, near, tl.where(x < 0.0, -1.0 * far, far))
 
 
 @triton.jit
@@ -51,7 +51,7 @@ def erfc(x):
         poly_2 = 1.1891859733435186 + poly * (0.8008257342719032 + poly * poly_2)
         poly_2 = 0.8298021217903715 + poly * (1.162609511780533 + poly * poly_2)
         g = 0.4456961530183017 + poly * poly_2
-        tail = primitives.exp(-x * x) * t * g
+        tail = primitives.exp(-1.0 * x * x) * t * g
         return tl.where(x < 0.0, 2.0 - tail, tail)
     else:
         t = 3.0 * primitives.reciprocal(3.0 + tl.abs(x))
@@ -60,7 +60,7 @@ def erfc(x):
         poly_2 = 0.80081695 + poly * (0.22073834 + poly * (-0.15014273 + poly_2))
         poly_2 = 0.8298021 + poly * (1.1626097 + poly * (1.1891892 + poly * poly_2))
         g = 0.44569615 + poly * poly_2
-        tail = primitives.exp(-x * x) * t * g
+        tail = primitives.exp(-1.0 * x * x) * t * g
         return tl.where(x < 0.0, 2.0 - tail, tail)
 
 
@@ -105,7 +105,7 @@ def sin(x):
         poly = r2 * (-0.599264529318946 + r2 * (0.08214588657312355 + poly))
         poly = r2 * (-5.167712780049969 + r2 * (2.5501640398773007 + poly))
         wave = r * (3.141592653589793 + poly)
-        return tl.where(is_even, wave, -wave)
+        return tl.where(is_even, wave, -1.0 * wave)
     else:
         abs_x = tl.abs(x)
         fixed = tl.full(abs_x.shape, 0.3183098861837907, abs_x.dtype)
@@ -117,7 +117,7 @@ def sin(x):
         r2 = r * r
         poly = -5.1677103 + r2 * (2.5500774 + r2 * (-0.5982913 + r2 * 0.07765766))
         wave = r * (3.1415927 + r2 * poly)
-        return tl.where(is_even, wave, -wave)
+        return tl.where(is_even, wave, -1.0 * wave)
 
 
 @triton.jit
@@ -148,7 +148,7 @@ def cos(x):
         poly = r2 * (-0.02580688873817758 + r2 * (0.001929556278037417 + poly))
         poly = r2 * (-1.335262768843456 + r2 * (0.23533063012967062 + poly))
         wave = 1.0 + r2 * (-4.934802200544676 + r2 * (4.058712126416498 + poly))
-        return tl.where(is_even, wave, -wave)
+        return tl.where(is_even, wave, -1.0 * wave)
     else:
         abs_x = tl.abs(x)
         fixed = tl.full(abs_x.shape, 0.3183098861837907, abs_x.dtype)
@@ -160,7 +160,7 @@ def cos(x):
         r2 = r * r
         poly = 4.058709 + r2 * (-1.335212 + r2 * (0.23493731 + r2 * -0.024396325))
         wave = 1.0 + r2 * (-4.934802 + r2 * poly)
-        return tl.where(is_even, wave, -wave)
+        return tl.where(is_even, wave, -1.0 * wave)
 
 
 @triton.jit
@@ -197,7 +197,7 @@ def unshrink(x):
 def log1p(x):
     """log(1 + x), by a series where the sum would round."""
     if x.dtype == tl.float64:
-        s = x / (2.0 + x)
+        s = primitives.divide(x, 2.0 + x)
         s2 = s * s
         poly = s2 * (0.0987443270601985 + s2 * 0.17793495664288614)
         poly = s2 * (0.1536352801798685 + s2 * (0.13592627469820315 + poly))
@@ -206,7 +206,7 @@ def log1p(x):
         near = s * (2.0 + s2 * (0.6666666666668293 + poly))
         return tl.where(tl.abs(x) < 0.5, near, tl.log(1.0 + x))
     else:
-        s = x / (2.0 + x)
+        s = primitives.divide(x, 2.0 + x)
         s2 = s * s
         poly = 0.66666317 + s2 * (0.40024853 + s2 * (0.27961418 + s2 * 0.28174657))
         near = s * (2.0 + s2 * poly)
@@ -216,4 +216,4 @@ def log1p(x):
 @triton.jit
 def softplus(x):
     """log(1 + exp(x)), with an exponential that cannot overflow."""
-    return tl.where(x < 0.0, 0.0, x) + log1p(primitives.exp(-tl.abs(x)))
+    return tl.where(x < 0.0, 0.0, x) + log1p(primitives.exp(-1.0 * tl.abs(x)))

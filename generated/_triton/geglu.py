@@ -11,14 +11,14 @@ from . import _special
 @triton.jit
 def value(gate, val):
     """y = gate*val*(erf(sqrt(2)*gate/2) + 1)/2"""
-    return 0.5 * _special.erfc(-0.7071067811865476 * gate) * gate * val
+    return 0.5 * _special.erfc(-1.0 * 0.7071067811865476 * gate) * gate * val
 
 
 @triton.jit
 def slopes(gate, val):
     """The first derivatives."""
-    term = 0.5 * _special.erfc(-0.7071067811865476 * gate)
-    term_2 = 0.3989422804014327 * primitives.exp(-0.5 * gate * gate) * gate
+    term = 0.5 * _special.erfc(-1.0 * 0.7071067811865476 * gate)
+    term_2 = 0.3989422804014327 * primitives.exp(-1.0 * 0.5 * gate * gate) * gate
     dy_dgate = (term + term_2) * val
     dy_dval = term * gate
     return (dy_dgate, dy_dval)

@@ -13,7 +13,7 @@ def value(x, alpha):
     # x < 0. Rewritten by: dominant term.
     poly = alpha * x * x + 1.0
     inv_x = primitives.reciprocal(x)
-    term = -primitives.reciprocal(primitives.sqrt(alpha + inv_x * inv_x))
+    term = -1.0 * primitives.reciprocal(primitives.sqrt(alpha + inv_x * inv_x))
     term_2 = primitives.reciprocal(primitives.sqrt(poly)) * x
     y_left = tl.where(poly < 2.0, term_2, term)
     return tl.where(x < 0.0, y_left, x)

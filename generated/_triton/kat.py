@@ -59,11 +59,11 @@ def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     dy_dnum4 = dy_dnum3 * x
     dy_dnum5 = dy_dnum4 * x
     term_2 = term * dy_dnum0
-    dy_dden0 = -term_2 * sign * x
+    dy_dden0 = -1.0 * term_2 * sign * x
     term_3 = term_2 * x * x
-    dy_dden1 = -sign_den1 * term_3
-    dy_dden2 = -sign_den2 * (term_3 * abs_x)
-    dy_dden3 = -sign_den3 * (term_3 * x) * x
+    dy_dden1 = -1.0 * sign_den1 * term_3
+    dy_dden2 = -1.0 * sign_den2 * (term_3 * abs_x)
+    dy_dden3 = -1.0 * sign_den3 * (term_3 * x) * x
     return (
         dy_dx, dy_dnum0, dy_dnum1, dy_dnum2, dy_dnum3, dy_dnum4, dy_dnum5, dy_dden0, dy_dden1,
         dy_dden2, dy_dden3,

@@ -34,20 +34,21 @@ def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3, den4):
     coef_7 = den1 * num3 + 2.0 * (den2 * num2) + 3.0 * (den3 * num1)
     coef_8 = coef_7 + 4.0 * (den4 * num0)
     coef_9 = 5.0 * num5
-    coef_10 = -den1 * num4 - 4.0 * (den4 * num1) - 3.0 * (den3 * num2)
+    coef_10 = -1.0 * den1 * num4 - 4.0 * (den4 * num1) - 3.0 * (den3 * num2)
     coef_11 = coef_10 - 2.0 * (den2 * num3)
-    coef_12 = -den1 * num5 - 4.0 * (den4 * num2) - 3.0 * (den3 * num3)
+    coef_12 = -1.0 * den1 * num5 - 4.0 * (den4 * num2) - 3.0 * (den3 * num3)
     coef_13 = coef_12 - 2.0 * (den2 * num4)
-    coef_14 = -4.0 * (den4 * num3) - 3.0 * (den3 * num4) - 2.0 * (den2 * num5)
-    coef_15 = -4.0 * (den4 * num4) - 3.0 * (den3 * num5)
-    coef_16 = 4.0 * (den4 * num5)
+    coef_14 = -1.0 * 4.0 * (den4 * num3) - 3.0 * (den3 * num4)
+    coef_15 = coef_14 - 2.0 * (den2 * num5)
+    coef_16 = -1.0 * 4.0 * (den4 * num4) - 3.0 * (den3 * num5)
+    coef_17 = 4.0 * (den4 * num5)
 
     # Rewritten by: common denominator.
     arg = den0 + x * (den1 + x * (den2 + x * (den3 + den4 * x)))
     dy_dnum0 = primitives.reciprocal(tl.abs(arg) + 0.1)
     sign_arg = _special.sign(arg)
     term = dy_dnum0 * sign_arg
-    poly = x * (coef_13 + x * (coef_14 + x * (coef_15 - coef_16 * x)))
+    poly = x * (coef_13 + x * (coef_15 + x * (coef_16 - coef_17 * x)))
     poly_2 = (coef_9 + dy_dnum0 * (coef_11 + poly) * sign_arg) * x
     poly_2 = x * (coef_4 - coef_5 * term + x * (coef_6 - coef_8 * term + poly_2))
     poly_2 = num1 - coef * term + x * (coef_2 - coef_3 * term + poly_2)
@@ -59,14 +60,14 @@ def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3, den4):
     dy_dnum5 = dy_dnum4 * x
     poly_3 = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
     term_2 = dy_dnum0 * poly_3 * dy_dnum0 * sign_arg
-    dy_dden0 = -term_2
+    dy_dden0 = -1.0 * term_2
     term_3 = term_2 * x
-    dy_dden1 = -term_3
+    dy_dden1 = -1.0 * term_3
     term_4 = term_3 * x
-    dy_dden2 = -term_4
+    dy_dden2 = -1.0 * term_4
     term_5 = term_4 * x
-    dy_dden3 = -term_5
-    dy_dden4 = -term_5 * x
+    dy_dden3 = -1.0 * term_5
+    dy_dden4 = -1.0 * term_5 * x
     return (
         dy_dx, dy_dnum0, dy_dnum1, dy_dnum2, dy_dnum3, dy_dnum4, dy_dnum5, dy_dden0, dy_dden1,
         dy_dden2, dy_dden3, dy_dden4,

@@ -16,7 +16,7 @@ def value(x, beta):
     # -beta < x < beta
     poly = beta + x
     y_middle = coef * poly * poly
-    return tl.where(x <= -beta, 0.0, tl.where(x < beta, y_middle, x))
+    return tl.where(x <= -1.0 * beta, 0.0, tl.where(x < beta, y_middle, x))
 
 
 @triton.jit
@@ -28,5 +28,5 @@ def slopes(x, beta):
 
     # -beta < x < beta
     dy_dx_middle = coef * (coef_2 + 2.0 * x)
-    chosen = tl.where(x <= -beta, 0.0, tl.where(x < beta, dy_dx_middle, 1.0))
-    return (tl.where(x != x, x, chosen),)
+    chosen = tl.where(x < beta, dy_dx_middle, 1.0)
+    return (tl.where(x != x, x, tl.where(x <= -1.0 * beta, 0.0, chosen)),)

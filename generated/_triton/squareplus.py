@@ -20,7 +20,7 @@ def value(x, b):
     term_2 = shrink * x
     root = primitives.sqrt(term_2 * term_2 + b * (shrink * shrink))
     term_3 = 0.5 * (root * _special.unshrink(x))
-    term_4 = -coef * primitives.reciprocal(term - term_3)
+    term_4 = -1.0 * coef * primitives.reciprocal(term - term_3)
     return tl.where(x < 0.0, term_4, term + term_3)
 
 
@@ -37,5 +37,6 @@ def slopes(x, b):
     inv_root = primitives.reciprocal(root)
     sign_x = _special.sign(x)
     term = inv_x2 * inv_root * primitives.reciprocal(0.5 * sign_x - 0.5 * root)
-    dy_dx = tl.where(x < -0.5, -coef * term, 0.5 * (inv_root * sign_x) + 0.5)
+    poly = 0.5 * (inv_root * sign_x) + 0.5
+    dy_dx = tl.where(x < -0.5, -1.0 * coef * term, poly)
     return (dy_dx,)

@@ -10,7 +10,7 @@ from .._runtime.triton import primitives
 @triton.jit
 def value(gate, val):
     """y = gate*val*sigmoid(gate)"""
-    decay = primitives.exp(-tl.abs(gate))
+    decay = primitives.exp(-1.0 * tl.abs(gate))
     inv_den = primitives.reciprocal(1.0 + decay)
     return tl.where(gate < 0.0, decay * inv_den, inv_den) * gate * val
 
@@ -18,7 +18,7 @@ def value(gate, val):
 @triton.jit
 def slopes(gate, val):
     """The first derivatives."""
-    decay = primitives.exp(-tl.abs(gate))
+    decay = primitives.exp(-1.0 * tl.abs(gate))
     inv_den = primitives.reciprocal(1.0 + decay)
     term = decay * inv_den
     sig = tl.where(gate < 0.0, term, inv_den)

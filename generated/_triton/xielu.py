@@ -33,10 +33,10 @@ def slopes(x, alpha_p, alpha_n, beta, eps):
     softplus_alpha_n = _special.softplus(alpha_n)
     coef = beta + softplus_alpha_n
     coef_2 = 2.0 * _special.softplus(alpha_p)
-    decay = primitives.exp(-tl.abs(alpha_p))
+    decay = primitives.exp(-1.0 * tl.abs(alpha_p))
     inverse = primitives.reciprocal(1.0 + decay)
     sig = tl.where(alpha_p < 0.0, decay * inverse, inverse)
-    decay_2 = primitives.exp(-tl.abs(alpha_n))
+    decay_2 = primitives.exp(-1.0 * tl.abs(alpha_n))
     inverse_2 = primitives.reciprocal(1.0 + decay_2)
     sig_2 = tl.where(alpha_n < 0.0, decay_2 * inverse_2, inverse_2)
 

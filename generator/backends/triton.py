@@ -7,7 +7,9 @@ BACKEND = Backend(
     spellings={
         **OPERATORS,
         **functions("tl", "abs", "log"),
-        **functions("primitives", "reciprocal", "exp", "sqrt", "rsqrt", "rint", "exponent", "exp2i"),
+        **functions(
+            "primitives", "reciprocal", "exp", "sqrt", "rsqrt", "rint", "exponent", "exp2i"
+        ),
         # Triton's own minus subtracts from zero, which costs an instruction.
         "neg": "-1.0 * {0}",
         "div": "primitives.divide({0}, {1})",

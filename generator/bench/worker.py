@@ -49,7 +49,10 @@ def measure(number: int) -> Result:
 
 
 def _side_stream(case: Case) -> AbstractContextManager[object]:
-    return nullcontext() if case.device == "cpu" else torch.cuda.stream(torch.cuda.Stream())
+    """A CUDA graph cannot be captured on the default stream."""
+    if case.device == "cpu" or case.on_host:
+        return nullcontext()
+    return torch.cuda.stream(torch.cuda.Stream())
 
 
 def _times(case: Case, working: dict[str, Contender]) -> dict[str, float]:

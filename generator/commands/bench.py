@@ -64,7 +64,9 @@ def cases_for(arguments: Namespace) -> list[Case]:
     if unknown := [dtype for dtype in dtypes if dtype not in DTYPES]:
         raise SymactError(f"there is no dtype {unknown[0]!r}", f"choose from {', '.join(DTYPES)}")
     source = arguments.source
-    definitions = list(dict.fromkeys(find(name, source) for name in arguments.names)) or load(source)
+    definitions = list(dict.fromkeys(find(name, source) for name in arguments.names)) or load(
+        source
+    )
     activations = sorted(map(define, definitions), key=lambda activation: activation.name)
     package, folder = _package(definitions, source)
     plain = {activation.name: spellings(activation) for activation in activations}

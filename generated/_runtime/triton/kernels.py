@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import triton
 import triton.language as tl
 
-from .tiles import converted, load, locate, rows_from, store
+from .tiles import converted, divide, load, locate, rows_from, store, widened
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,10 @@ def _constants(
 ) -> tl.tuple:  # fmt: skip
     """Every coefficient and setting: a scalar, or a row where the columns span the groups."""
     dtype: tl.constexpr = tl.float64 if OPERANDS.is_double else tl.float32
-    _, group, block = place
+    _chunk, group, block = place
     if TILE.spans_groups:
         column = block * TILE.columns + tl.arange(0, TILE.columns)[None, :]
-        group = tl.minimum(column, walk.vectors * TILE.vector - 1) // walk.run
+        group, _ = divide(tl.minimum(column, walk.vectors * TILE.vector - 1), walk.run)
     constants = ()
     for i in tl.static_range(len(parameters)):
         for k in tl.static_range(tl.constexpr(OPERANDS.sizes[i])):
@@ -51,8 +51,8 @@ def _constants(
 
 
 @triton.jit
-def _widened(tiles: tl.tuple, OPERANDS: tl.constexpr) -> tl.tuple:
-    return [converted(tile, tl.float64 if OPERANDS.is_double else tl.float32) for tile in tiles]
+def _widened(tiles: tl.tuple, TILE: tl.constexpr, OPERANDS: tl.constexpr) -> tl.tuple:
+    return [widened(tile, tl.float64 if OPERANDS.is_double else tl.float32, TILE) for tile in tiles]
 
 
 @triton.jit
@@ -68,7 +68,7 @@ def activation_forward(
     for _ in range(walk.steps if TILE.loops else 1):
         rows = rows_from(first, end, walk, TILE)
         xs = load(inputs, 0, place, rows, walk, TILE)
-        y = value(*_widened(xs, OPERANDS), *constants)
+        y = value(*_widened(xs, TILE, OPERANDS), *constants)
         store((output,), len(inputs), (y,), place, rows, walk, TILE)
         first += TILE.rows
 
@@ -94,29 +94,19 @@ def activation_backward(
     for _i in tl.static_range(len(OPERANDS.summed)):
         sums = sums + (tl.zeros((height, width), dtype),)
 
-    if TILE.prefetch:
-        next_rows = rows_from(first, end, walk, TILE)
-        next_xs = load(inputs, 0, place, next_rows, walk, TILE)
-        next_dy = load((grad,), len(inputs), place, next_rows, walk, TILE)
-    for _step in tl.range(walk.steps if TILE.loops else 1, num_stages=TILE.stages):
-        if TILE.prefetch:
-            rows, xs, dys = rows_from(first, end, walk, TILE), next_xs, next_dy
-            ahead = rows_from(first + TILE.rows, end, walk, TILE)
-            next_xs = load(inputs, 0, place, ahead, walk, TILE)
-            next_dy = load((grad,), len(inputs), place, ahead, walk, TILE)
-        else:
-            rows = rows_from(first, end, walk, TILE)
-            xs = load(inputs, 0, place, rows, walk, TILE)
-            dys = load((grad,), len(inputs), place, rows, walk, TILE)
-        dy = converted(dys[0], dtype)
-        found = slopes(*_widened(xs, OPERANDS), *constants)
+    for _ in tl.range(walk.steps if TILE.loops else 1, num_stages=TILE.stages):
+        rows = rows_from(first, end, walk, TILE)
+        xs = load(inputs, 0, place, rows, walk, TILE)
+        dys = load((grad,), len(inputs), place, rows, walk, TILE)
+        dy = widened(dys[0], dtype, TILE)
+        found = slopes(*_widened(xs, TILE, OPERANDS), *constants)
         if len(outputs) > 0:
             gradients = ()
             for i in tl.static_range(len(outputs)):
                 gradients = gradients + (dy * found[OPERANDS.stored[i]],)
             store(outputs, len(inputs) + 1, gradients, place, rows, walk, TILE)
         if len(output) > 0:
-            y = value(*_widened(xs, OPERANDS), *constants)
+            y = value(*_widened(xs, TILE, OPERANDS), *constants)
             store(output, len(inputs) + 1 + len(outputs), (y,), place, rows, walk, TILE)
         updated = ()
         for i in tl.static_range(len(OPERANDS.summed)):
@@ -147,11 +137,13 @@ def _store_partial(
     else:
         if TILE.is_matrix:
             sums = tl.where(exists[None, :], sums, 0.0)
-        tl.store(partials + (group * walk.chunks + chunk) * walk.blocks + block, tl.sum(sums))
+        tl.store(partials + (group * walk.chunks + chunk) * walk.blocks.size + block, tl.sum(sums))
 
 
 @triton.jit
-def sum_partials(partials: tl.tensor, gradients: tl.tuple, shapes: tl.tuple, BLOCKS: tl.constexpr) -> None:
+def sum_partials(
+    partials: tl.tensor, gradients: tl.tuple, shapes: tl.tuple, BLOCKS: tl.constexpr
+) -> None:
     """Add up each parameter's [coefficients, groups, terms] partial sums, in float64."""
     for i in tl.static_range(len(gradients)):
         start, size, groups, terms = shapes[i]

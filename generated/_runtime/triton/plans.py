@@ -42,10 +42,16 @@ class Problem:
         operands = self._operands()
         tile, walk = self._tiling([self.inputs, [output]], operands)
         varying = (self.inputs, output, self.parameters, self.settings)
-        return _call(activation_forward, varying, (walk, tile, operands, self.maths.value), tile, walk, operands)
+        return _call(
+            activation_forward, varying, (tile, operands, self.maths.value), tile, walk, operands
+        )
 
     def backward(
-        self, grad: Tensor, outputs: Sequence[Tensor], output: Sequence[Tensor], needed: Sequence[bool]
+        self,
+        grad: Tensor,
+        outputs: Sequence[Tensor],
+        output: Sequence[Tensor],
+        needed: Sequence[bool],
     ) -> tuple[Call, Call | None, Tensor | None]:
         """The main call, the call that finishes the sums if there are any, and their scratch."""
         count, operands = len(self.inputs), self._operands()
@@ -64,7 +70,7 @@ class Problem:
             groups = self.groups if is_grouped[i] else 1
             terms = walk.programs // groups
             if is_grouped[i] and tile.spans_groups:
-                terms = walk.run * walk.chunks
+                terms = walk.run.size * walk.chunks
             shapes.append((length, sizes[i], groups, terms))
             starts += [length + k * groups * terms for k in range(sizes[i])]
             length += sizes[i] * groups * terms
@@ -73,7 +79,7 @@ class Problem:
         scratch = [grad.new_empty(length, dtype=dtype)] if wanted else []
 
         varying = (self.inputs, grad, outputs, output, scratch, self.parameters, self.settings)
-        fixed = (walk, tuple(starts), tile, operands, self.maths.value, self.maths.slopes)
+        fixed = (tuple(starts), tile, operands, self.maths.value, self.maths.slopes)
         main = _call(activation_backward, varying, fixed, tile, walk, operands)
         if not wanted:
             return main, None, None
@@ -108,11 +114,16 @@ def _call(
     walk: Walk,
     operands: Operands,
 ) -> Call:
+    # Each number adds to the cost of a launch, so those that the kernel ignores are left out.
+    unused = (
+        () if tile.loops or tile.is_matrix else ("vectors", "blocks", "groups", "run", "chunks")
+    )
+    emptied: dict[str, Any] = dict.fromkeys(unused, ())
     return Call(
         kernel,
         (walk.programs, 1, 1),
         varying,
-        fixed,
+        (walk._replace(**emptied), *fixed),
         {"num_warps": tile.threads // WARP, "num_stages": 1, "enable_fp_fusion": True},
         aligned=("inputs", "grad", "output", "outputs"),
         integers="i64" if tile.is_wide else "i32",
@@ -133,4 +144,11 @@ def _finish(
         blocks.append((_SUM_TILE // width, width))
         programs = max(programs, ceil_div(size * groups, _SUM_TILE // width))
     grid, fixed = (programs, len(shapes), 1), (tuple(shapes), tuple(blocks))
-    return Call(sum_partials, grid, (scratch, gradients), fixed, {"num_warps": 512 // WARP}, integers=integers)
+    return Call(
+        sum_partials,
+        grid,
+        (scratch, gradients),
+        fixed,
+        {"num_warps": 512 // WARP},
+        integers=integers,
+    )

@@ -34,6 +34,12 @@ def reciprocal(x: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
+def divide(a: tl.tensor, b: tl.tensor) -> tl.tensor:
+    """a / b, to two ulp over the whole range."""
+    return a / b
+
+
+@triton.jit
 def exp(x: tl.tensor) -> tl.tensor:
     """A subnormal result may be zero; `tl.exp` spends three instructions to keep it."""
     if has_ptx(x.dtype):
@@ -51,6 +57,15 @@ def sqrt(x: tl.tensor) -> tl.tensor:
         return tl.sqrt_rn(x)
     else:
         return tl.sqrt(x)
+
+
+@triton.jit
+def rsqrt(x: tl.tensor) -> tl.tensor:
+    """1 / sqrt(x), for subnormal x too."""
+    if has_ptx(x.dtype):
+        return _ptx("rsqrt.approx.f32 $0, $1;", x)
+    else:
+        return 1.0 / sqrt(x)
 
 
 @triton.jit

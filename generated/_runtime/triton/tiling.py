@@ -29,8 +29,23 @@ class Tile:
     spans_groups: bool
     loops: bool
     is_wide: bool
-    prefetch: bool
+    # How many tiles are on their way at once. Sums keep a program too busy to wait for each.
     stages: int
+
+
+class Divisor(NamedTuple):
+    """For n below 2**31, n // size is (n + (n * factor >> 32)) >> shift."""
+
+    size: int
+    factor: int
+    shift: int
+
+    @staticmethod
+    def of(size: int) -> "Divisor":
+        shift = (size - 1).bit_length()
+        factor = 2**32 * (2**shift - size) // size + 1
+        # The factor is unsigned, and travels as the signed number with the same bits.
+        return Divisor(size, factor - 2**32 * (factor >= 2**31), shift)
 
 
 class Walk(NamedTuple):
@@ -39,20 +54,20 @@ class Walk(NamedTuple):
     rows: int
     steps: int
     # The size of each row axis but the outermost.
-    sizes: tuple[int, ...]
+    sizes: tuple[Divisor, ...]
     # For each tensor: along the columns, the groups, then each row axis. See `_strides`.
     strides: tuple[tuple[int, ...], ...]
     # The matrix's width in vectors, and in tiles.
     vectors: int
-    blocks: int
-    groups: int
-    run: int
+    blocks: Divisor
+    groups: Divisor
+    run: Divisor
     # How many programs share the rows.
     chunks: int
 
     @property
     def programs(self) -> int:
-        return self.chunks * self.groups * self.blocks
+        return self.chunks * self.groups.size * self.blocks.size
 
 
 def ceil_div(a: int, b: int) -> int:
@@ -70,7 +85,8 @@ def tiling(
     """`sums` counts the coefficients whose gradient is wanted; some of them vary by group."""
     # One vector a thread is fastest, until work on parameters has to be spread over more.
     loops = coefficients > 0
-    per_thread = VECTOR_BYTES // item_bytes * (2 if loops and not layout.run else 1)
+    is_light = len(layout.kinds) == 2 and item_bytes == 2 and not layout.run
+    per_thread = VECTOR_BYTES // item_bytes * (2 if (loops and not layout.run) or is_light else 1)
     lanes_a_sum = 1 if layout.is_matrix else layout.vector
     while per_thread > 2 * lanes_a_sum and per_thread // lanes_a_sum * sums > 40:
         per_thread //= 2
@@ -99,20 +115,19 @@ def tiling(
     steps = ceil_div(tiles, chunks)
 
     is_wide = max(layout.reach, (tiles + 2 * steps) * rows, (blocks + 1) * columns) >= 2**31
-    mode = 0 if not sums else TUNE["mode"] if TUNE["mode"] is not None else 1 if layout.is_matrix else 3
     tile = Tile(
         rows, columns, threads, layout.vector, layout.kinds, layout.is_matrix,
-        layout.groups.size > 1, layout.run > 0, loops, is_wide, mode == 1, 3 if mode == 3 else 1
+        layout.groups.size > 1, layout.run > 0, loops, is_wide, (TUNE["mode"] or 3) if loops and (sums or TUNE["mode"]) else 1
     )  # fmt: skip
     walk = Walk(
         rows=layout.row_count,
         steps=steps,
-        sizes=tuple(axis.size for axis in layout.rows[:-1]),
+        sizes=tuple(Divisor.of(axis.size) for axis in layout.rows[:-1]),
         strides=tuple(_strides(layout, i) for i in range(len(layout.kinds))),
         vectors=layout.columns.size // layout.vector,
-        blocks=blocks,
-        groups=layout.groups.size,
-        run=layout.run,
+        blocks=Divisor.of(blocks),
+        groups=Divisor.of(layout.groups.size),
+        run=Divisor.of(layout.run or 1),
         chunks=chunks,
     )
     return tile, walk

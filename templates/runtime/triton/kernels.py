@@ -140,7 +140,9 @@ def _store_partial(
 
 
 @triton.jit
-def sum_partials(partials: tl.tensor, gradients: tl.tuple, shapes: tl.tuple, BLOCKS: tl.constexpr) -> None:
+def sum_partials(
+    partials: tl.tensor, gradients: tl.tuple, shapes: tl.tuple, BLOCKS: tl.constexpr
+) -> None:
     """Add up each parameter's [coefficients, groups, terms] partial sums, in float64."""
     for i in tl.static_range(len(gradients)):
         start, size, groups, terms = shapes[i]

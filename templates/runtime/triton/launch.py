@@ -42,7 +42,9 @@ def allocator(example: Tensor) -> Callable[[], Tensor]:
     """Makes tensors like this one while its device is current, without PyTorch's dispatcher."""
     shape, strides = tuple(example.shape), example.stride()
     if INTERPRETED:
-        return partial(torch.empty_strided, shape, strides, dtype=example.dtype, device=example.device)
+        return partial(
+            torch.empty_strided, shape, strides, dtype=example.dtype, device=example.device
+        )
     return partial(torch._C._dynamo.guards._empty_strided_cuda, shape, strides, example.dtype)  # type: ignore[attr-defined]
 
 
@@ -129,7 +131,11 @@ def _entry(compiled: Any, grid: tuple[int, int, int]) -> tuple[Launch, tuple[Any
     public, run = compiled[grid], compiled.run
     if not _IS_DIRECT or run.global_scratch_size or run.profile_scratch_size:
         return lambda stream, *arguments: public(*arguments, stream=stream), ()
-    modes, no_scratch, no_hooks = (run.launch_cooperative_grid, run.launch_pdl), [None] * 2, [None] * 3
+    modes, no_scratch, no_hooks = (
+        (run.launch_cooperative_grid, run.launch_pdl),
+        [None] * 2,
+        [None] * 3,
+    )
     handles = (compiled.function, *modes, *no_scratch, compiled.packed_metadata, *no_hooks)
     return partial(run.launch, *grid), handles
 

@@ -41,10 +41,16 @@ class Problem:
         operands = self._operands()
         tile, walk = self._tiling([self.inputs, [output]], operands)
         varying = (self.inputs, output, self.parameters, self.settings)
-        return _call(activation_forward, varying, (tile, operands, self.maths.value), tile, walk, operands)
+        return _call(
+            activation_forward, varying, (tile, operands, self.maths.value), tile, walk, operands
+        )
 
     def backward(
-        self, grad: Tensor, outputs: Sequence[Tensor], output: Sequence[Tensor], needed: Sequence[bool]
+        self,
+        grad: Tensor,
+        outputs: Sequence[Tensor],
+        output: Sequence[Tensor],
+        needed: Sequence[bool],
     ) -> tuple[Call, Call | None, Tensor | None]:
         """The main call, the call that finishes the sums if there are any, and their scratch."""
         count, operands = len(self.inputs), self._operands()
@@ -108,7 +114,9 @@ def _call(
     operands: Operands,
 ) -> Call:
     # Each number adds to the cost of a launch, so those that the kernel ignores are left out.
-    unused = () if tile.loops or tile.is_matrix else ("vectors", "blocks", "groups", "run", "chunks")
+    unused = (
+        () if tile.loops or tile.is_matrix else ("vectors", "blocks", "groups", "run", "chunks")
+    )
     emptied: dict[str, Any] = dict.fromkeys(unused, ())
     return Call(
         kernel,
@@ -135,4 +143,11 @@ def _finish(
         blocks.append((_SUM_TILE // width, width))
         programs = max(programs, ceil_div(size * groups, _SUM_TILE // width))
     grid, fixed = (programs, len(shapes), 1), (tuple(shapes), tuple(blocks))
-    return Call(sum_partials, grid, (scratch, gradients), fixed, {"num_warps": 512 // WARP}, integers=integers)
+    return Call(
+        sum_partials,
+        grid,
+        (scratch, gradients),
+        fixed,
+        {"num_warps": 512 // WARP},
+        integers=integers,
+    )

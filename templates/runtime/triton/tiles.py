@@ -1,6 +1,5 @@
 """Device functions that find a program's tiles, and load and store them."""
 
-
 import triton
 import triton.language as tl
 
@@ -49,7 +48,12 @@ def rows_from(first: tl.tensor, end: tl.tensor, walk: tl.tuple, TILE: tl.constex
 
 @triton.jit
 def _addressed(
-    base: tl.tensor, which: tl.constexpr, place: tl.tuple, rows: tl.tuple, walk: tl.tuple, TILE: tl.constexpr
+    base: tl.tensor,
+    which: tl.constexpr,
+    place: tl.tuple,
+    rows: tl.tuple,
+    walk: tl.tuple,
+    TILE: tl.constexpr,
 ) -> tl.tuple:
     """The pointers and mask of a tile in tensor number `which`. A pair is twice as wide."""
     _, group, block = place
@@ -75,7 +79,12 @@ def _addressed(
 
 @triton.jit
 def load(
-    tensors: tl.tuple, first: tl.constexpr, place: tl.tuple, rows: tl.tuple, walk: tl.tuple, TILE: tl.constexpr
+    tensors: tl.tuple,
+    first: tl.constexpr,
+    place: tl.tuple,
+    rows: tl.tuple,
+    walk: tl.tuple,
+    TILE: tl.constexpr,
 ) -> tl.tuple:
     """A tile of each tensor. They are numbered from `first`. Masked lanes hold anything."""
     tiles = ()
