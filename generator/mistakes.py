@@ -71,6 +71,8 @@ def reject_silent_mistakes(formula: Callable[..., Any], symbols: Collection[str]
         tree = ast.parse(textwrap.dedent("".join(lines)))
     except (OSError, SyntaxError):  # typed at a prompt, or a lambda in the middle of a statement
         return
+    if not isinstance(function := tree.body[0], ast.FunctionDef):
+        return
 
     def symbolic(node: ast.AST) -> bool:
         if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "len":
@@ -79,7 +81,7 @@ def reject_silent_mistakes(formula: Callable[..., Any], symbols: Collection[str]
             return node.id in symbols
         return any(map(symbolic, ast.iter_child_nodes(node)))
 
-    for node in ast.walk(tree):
+    for node in ast.walk(ast.Module(function.body, [])):
         where = Location(formula.__code__.co_filename, first + getattr(node, "lineno", 1) - 1)
         if isinstance(node, ast.If | ast.IfExp | ast.While) and symbolic(node.test):
             raise SymactError("a Python `if` cannot test a symbol", _USE_PIECEWISE, where)

@@ -62,9 +62,9 @@ def test_the_bytes_depend_on_no_hash_seed_path_or_cache(source, tmp_path):
     for seed in ("1", "2"):
         folder = tmp_path / seed
         folder.mkdir()
-        (folder / "copy.py").write_text(SOURCE)
+        (folder / "same.py").write_text(SOURCE)
         environment = os.environ | {"PYTHONHASHSEED": seed, "SYMACT_CACHE": str(folder / "cache")}
-        command = [sys.executable, "-m", "symact", "generate", "copy.py", "--out", f"out{seed}"]
+        command = [sys.executable, "-m", "symact", "generate", "same.py", "--out", f"out{seed}"]
         subprocess.run(command, cwd=folder, env=environment, check=True)
         outputs.append(contents(folder / f"out{seed}"))
     assert generate(source) == 0

@@ -74,16 +74,16 @@ def test_mistake(body, line, words, out, tmp_path, capsys):
 
 
 def test_a_formula_that_no_form_saves_names_a_domain_that_works(tmp_path, capsys):
-    # Rounding the phase costs 500 units, which no small change of x can excuse.
-    body = "    return cos(500 + x / (1 + x**2))\n"
+    # No identity takes one erf from another, and a parameter rules out a fixed series.
+    definition = HEADER.replace("f(x)", "f(x, b=Param(1.0))") + "    return erf(x + b) - erf(b)\n"
     source = tmp_path / "mine.py"
-    source.write_text(HEADER + body)
+    source.write_text(definition)
     assert generate(source, tmp_path / "out") == 1
     message = capsys.readouterr().err
-    assert re.search(r"at x = \S+, the .* should be .* times what is allowed", message)
+    assert re.search(r"at x = \S+, b = \S+, the .* should be .* times what is allowed", message)
     assert not (tmp_path / "out").exists()
     domain = re.search(r"domain=\(.*?\)", message).group()
-    source.write_text(HEADER.replace("@activation", f"@activation({domain})") + body)
+    source.write_text(definition.replace("@activation", f"@activation({domain})"))
     assert generate(source, tmp_path / "out") == 0
 
 

@@ -4,41 +4,59 @@ The formula as derived is tried first. Where its emulated error is too large, th
 steer the rules in `search`, and `regimes` joins forms that each hold on part of the piece.
 """
 
-import numpy as np
-from sympy import Expr, nan
+from dataclasses import replace
 
-from ...algebra.calculus import derivative
+import numpy as np
+
+from ...algebra.numbers import exact
 from ...algebra.precise import Points
-from ...algebra.recognise import recognise
-from ...algebra.trees import subexpressions
-from ...model import Derivation, Form, Stabilized, Wrt
+from ...errors import SymactError
+from ...model import Derivation, Stabilized
 from . import grid
 from .branching import with_reliable_tests
-from .judge import Target, Trial, finite_stand_in, on_path
+from .judge import Trial, finite_stand_in, on_path
 from .mirror import mirrored
-from .probe import Probe
-from .refusal import refusal
-from .search import Search
+from .refusal import NoForm
+from .solver import MARGIN, PieceSolver
 from .tracing import is_traceable
 
-# The share of the allowed error that a form may use on the grid, and at the worst point that the
-# probe finds. The rest is for the points in between, and for hardware that rounds otherwise.
-MARGIN, PROBE_MARGIN = 0.7, 0.8
-# For a formula that cannot be had with that much to spare.
-LAST_MARGIN = 0.98
-PROBES = 4
+NARROWINGS = 3
 
 
 def stabilize(derivation: Derivation) -> Stabilized:
+    try:
+        return _stabilize(derivation)
+    except NoForm as failure:
+        fix = "write the formula another way"
+        if domain := _domain_that_holds(derivation, failure):
+            ends = ", ".join(f"{end:g}".replace("inf", "oo") for end in domain)
+            fix += f", or give domain=({ends}), on which it holds"
+        raise SymactError(failure.cause, fix, derivation.activation.location) from None
+
+
+def _domain_that_holds(derivation: Derivation, failure: NoForm) -> tuple[float, float] | None:
+    """Narrow the domain until every formula passes, so that the advice has been tried."""
+    for _ in range(NARROWINGS):
+        if (domain := failure.domain) is None:
+            break
+        narrowed = replace(derivation.activation, domain=(exact(domain[0]), exact(domain[1])))
+        try:
+            _stabilize(replace(derivation, activation=narrowed))
+        except NoForm as next_failure:
+            failure = next_failure
+        else:
+            return domain
+    return None
+
+
+def _stabilize(derivation: Derivation) -> Stabilized:
     activation, pieces = derivation.activation, derivation.pieces
     rows = grid.rows(activation, pieces)
     points = Points([finite_stand_in(row) for row in rows])
     solvers = []
     for index, piece in enumerate(pieces):
-        live = np.flatnonzero(on_path(points, piece.path, len(rows)))
-        solvers.append(
-            _PieceSolver(derivation, index, Trial(activation, piece.path, [rows[i] for i in live]))
-        )
+        live = [rows[i] for i in np.flatnonzero(on_path(points, piece.path, len(rows)))]
+        solvers.append(PieceSolver(derivation, index, Trial(activation, piece.path, live)))
     forms = {}
     for wrt in derivation.formulas:
         found = tuple(solver.solve(wrt) for solver in solvers)
@@ -46,83 +64,3 @@ def stabilize(derivation: Derivation) -> Stabilized:
     pieces = with_reliable_tests(activation, pieces, rows, MARGIN)
     traceable = is_traceable(pieces, forms[()], [solver.targets for solver in solvers])
     return Stabilized(activation, pieces, forms, traceable)
-
-
-class _PieceSolver:
-    def __init__(self, derivation: Derivation, index: int, trial: Trial) -> None:
-        self.formulas = {wrt: formulas[index] for wrt, formulas in derivation.formulas.items()}
-        self.trial, self.activation = trial, derivation.activation
-        self.targets: dict[Wrt, Target] = {}
-        self.solved: dict[Wrt, Form] = {}
-        self._probe: Probe | None = None
-
-    def solve(self, wrt: Wrt) -> Form:
-        formula = self.formulas[wrt]
-        # A piece that no judged parameter value reaches has nothing to be judged on.
-        if not self.trial.rows or formula is nan:
-            return Form(formula)
-        has_limits = wrt in ((), self.activation.inputs)
-        target = self.targets[wrt] = Target(self.trial, formula, len(wrt), has_limits)
-        target.companions = [
-            f.formula for other, f in self.solved.items() if len(other) == len(wrt) < 2
-        ]
-        if wrt and (x := wrt[0]) in self.activation.inputs:
-            target.origin = self.formulas[tuple(v for v in wrt if v != x)], x, wrt.count(x)
-        if wrt and target.reach < np.inf:
-            target.has_limits = False
-        self.solved[wrt] = self._solve(wrt, target) if formula.args else Form(formula)
-        return self.solved[wrt]
-
-    def _solve(self, wrt: Wrt, target: Target) -> Form:
-        form, margin = Form(target.formula), MARGIN
-        variables = self.activation.variables
-        if len(wrt) < 2:
-            orders = [tuple(sorted((*wrt, v), key=variables.index)) for v in variables]
-            target.excuse(variables, [self.formulas[order] for order in orders])
-        for probes in range(PROBES, -1, -1):
-            form, margin = self._search(wrt, target, form, margin)
-            self._probe = self._probe or Probe(self.trial)
-            suspects = self._probe.suspects(form.formula, target, PROBE_MARGIN) if probes else []
-            if not suspects:
-                break
-            self.trial.add(suspects)
-            target.refresh()
-            if target.errors(form.formula).max() <= max(margin, PROBE_MARGIN):
-                break
-        return form
-
-    def _search(self, wrt: Wrt, target: Target, form: Form, margin: float) -> tuple[Form, float]:
-        def passes() -> bool:
-            return bool(target.errors(form.formula).max() <= margin)
-
-        # Third derivatives are costly, so they are only taken when an error needs their excuse.
-        for symbols in (self.activation.inputs, self.activation.parameters):
-            if not passes():
-                target.excuse(symbols)
-        if passes():
-            return form, margin
-        seeds = [Form(target.formula), *self._from_lower_order(wrt), form]
-        form = Search(target, seeds, margin).run()
-        if not passes() and target.is_ambitious:
-            target.relax()
-            form = Search(target, seeds, margin).run()
-        if not passes() and margin < LAST_MARGIN:
-            margin = LAST_MARGIN
-            form = form if passes() else Search(target, [*seeds, form], margin).run()
-        if not passes():
-            raise refusal(target, wrt, form.formula)
-        return form, margin
-
-    def _from_lower_order(self, wrt: Wrt) -> list[Form]:
-        """The derivative of a form that worked, which often works too, and shares its parts."""
-        lower = self.solved.get(wrt[:-1]) if wrt else None
-        if lower is None or not lower.rules or not _is_smooth(lower.formula):
-            return []
-        return [Form(recognise(derivative(lower.formula, wrt[-1])), lower.rules)]
-
-
-def _is_smooth(formula: Expr) -> bool:
-    return all(
-        not node.args or node.is_Add or node.is_Mul or node.is_Pow or node.is_Function
-        for node in subexpressions(formula)
-    )

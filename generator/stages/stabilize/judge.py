@@ -206,6 +206,8 @@ class Target:
         limits = trial.at_infinity & self.has_limits & ~np.isnan(self.truth)
         self._judged = {}
         on_a_kink = np.any([trial.rounds_to_zero(u) for u in self._kinks], axis=0)
+        for u in self._kinks if self.order == 2 else ():  # or so small that its sign underflows
+            on_a_kink |= (np.abs(trial.exact(u)) < 1e-60) & (trial.exact(u) != 0)
         for precision in self.precisions:
             largest = float(np.finfo(precision.value).max)
             headroom = 1e-3 if self.order == 2 else 1 - 1e-5

@@ -17,6 +17,7 @@ from .witness import Witness
 Rule = Callable[[Expr, Witness], Iterator[Expr]]
 
 IDENTITIES: dict[str, Rule] = {
+    "derivative in 1/x": overflow.derivative_in_inverse,
     "polynomial division": cancellation.polynomial_division,
     "common denominator": cancellation.common_denominator,
     "signed sizes": cancellation.signed_sizes,
@@ -27,7 +28,6 @@ IDENTITIES: dict[str, Rule] = {
     "increment": increments.from_origin,
     "log1p": cancellation.logarithms,
     "dominant term": overflow.dominant_term,
-    "derivative in 1/x": overflow.derivative_in_inverse,
     "distribution": overflow.distribution,
     "balanced product": overflow.balanced_products,
     "true division": overflow.true_division,
@@ -60,6 +60,7 @@ class Search:
         self._attempts: set[Hashable] = set()
         self._largest = MAX_GROWTH * len(subexpressions(target.formula)) + 40
         nodes = subexpressions(target.formula)
+        self._budget *= max(1, len(nodes) // 60)
         self._own_conditions = {node.args[0] for node in nodes if isinstance(node, Where)}
         calls = [node for node in nodes if node.is_Function and depends(node, self.trial.inputs)]
         parts = (call if isinstance(call, log | log1p) else call.args[0] for call in calls)
