@@ -115,10 +115,10 @@ def _peers(case: Case, plain: Contender) -> Iterator[tuple[str, Contender]]:
     def matches(values: Tensor) -> bool:
         return torch.allclose(plain(*points), values, rtol=1e-7, atol=1e-9)
 
+    has_liger = case.device != "cpu" and find_spec("liger_kernel")
     if len(points) == 1:
         for name in _OPERATORS:
             if matches(getattr(functional, name)(line)):
                 yield f"F.{name}", getattr(functional, name)
-    elif case.device != "cpu" and find_spec("liger_kernel"):
-        if matches(functional.silu(line) * points[1]):
-            yield LIGER, import_module("liger_kernel.ops.swiglu").LigerSiLUMulFunction.apply
+    elif has_liger and matches(functional.silu(line) * points[1]):
+        yield LIGER, import_module("liger_kernel.ops.swiglu").LigerSiLUMulFunction.apply
