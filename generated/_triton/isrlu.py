@@ -13,9 +13,8 @@ def value(x, alpha):
     # x < 0. Rewritten by: dominant term.
     poly = alpha * x * x + 1.0
     inv_x = primitives.reciprocal(x)
-    term = -1.0 * primitives.reciprocal(primitives.sqrt(alpha + inv_x * inv_x))
-    term_2 = primitives.reciprocal(primitives.sqrt(poly)) * x
-    y_left = tl.where(poly < 2.0, term_2, term)
+    term = -1.0 * primitives.rsqrt(alpha + inv_x * inv_x)
+    y_left = tl.where(poly < 2.0, primitives.rsqrt(poly) * x, term)
     return tl.where(x < 0.0, y_left, x)
 
 
@@ -23,6 +22,6 @@ def value(x, alpha):
 def slopes(x, alpha):
     """The first derivatives."""
     # x < 0. Rewritten by: common denominator.
-    inv_den = primitives.reciprocal(primitives.sqrt(alpha * x * x + 1.0))
-    dy_dx_left = inv_den * inv_den * inv_den
+    rsqrt_u = primitives.rsqrt(alpha * x * x + 1.0)
+    dy_dx_left = rsqrt_u * rsqrt_u * rsqrt_u
     return (tl.where(x != x, x, tl.where(x < 0.0, dy_dx_left, 1.0)),)

@@ -33,10 +33,10 @@ def slopes(x, b):
     # Rewritten by: dominant term, conjugate.
     inv_x = primitives.reciprocal(x)
     inv_x2 = inv_x * inv_x
-    root = primitives.sqrt(b * inv_x2 + 1.0)
-    inv_root = primitives.reciprocal(root)
+    poly = b * inv_x2 + 1.0
+    rsqrt_poly = primitives.rsqrt(poly)
     sign_x = _special.sign(x)
-    term = inv_x2 * inv_root * primitives.reciprocal(0.5 * sign_x - 0.5 * root)
-    poly = 0.5 * (inv_root * sign_x) + 0.5
-    dy_dx = tl.where(x < -0.5, -1.0 * coef * term, poly)
+    inv_den = primitives.reciprocal(0.5 * sign_x - 0.5 * primitives.sqrt(poly))
+    term = -1.0 * coef * (inv_x2 * rsqrt_poly * inv_den)
+    dy_dx = tl.where(x < -0.5, term, 0.5 * (rsqrt_poly * sign_x) + 0.5)
     return (dy_dx,)

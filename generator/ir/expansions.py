@@ -283,6 +283,8 @@ def expanded(routine: Routine, native: Collection[str]) -> Routine:
     """`routine` in the `native` operations and calls alone."""
 
     def rewrite(node: Node) -> Node:
+        if "rsqrt" in native and node.op == "reciprocal" and node.args[0].op == "sqrt":
+            return Node("rsqrt", node.args[0].args)
         if node.op in native or node.op in ("argument", "constant", "call"):
             return node
         if node.op == "sigmoid":

@@ -40,7 +40,7 @@ _routes: dict[Any, list[_Route]] = {}
 
 
 def _guard(tensors: Sequence[Tensor]) -> Callable[..., bool]:
-    """One call that compares type, dispatch keys, dtype, device, sizes, strides and requires_grad."""
+    """One call that compares type, dispatch keys, dtype, device, layout and requires_grad."""
     guards = torch._C._dynamo.guards.TensorGuards(
         *tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None
     )

@@ -31,11 +31,11 @@ def _constants(
 ) -> tl.tuple:  # fmt: skip
     """Every coefficient and setting: a scalar, or a row where the columns span the groups."""
     dtype: tl.constexpr = tl.float64 if OPERANDS.is_double else tl.float32
-    _chunk, group, block = place
+    group, block = place[1], place[2]
     if TILE.spans_groups:
         column = block * TILE.columns + tl.arange(0, TILE.columns)[None, :]
         group, _ = divide(tl.minimum(column, walk.vectors * TILE.vector - 1), walk.run)
-    constants = ()
+    constants: tl.tuple = ()
     for i in tl.static_range(len(parameters)):
         for k in tl.static_range(tl.constexpr(OPERANDS.sizes[i])):
             if OPERANDS.is_grouped[i]:
@@ -75,8 +75,8 @@ def activation_forward(
 
 @triton.jit
 def activation_backward(
-    inputs: tl.tuple, grad: tl.tensor, outputs: tl.tuple, output: tl.tuple, partials: tl.tuple, parameters: tl.tuple,
-    settings: tl.tuple, walk: tl.tuple, starts: tl.tuple,
+    inputs: tl.tuple, grad: tl.tensor, outputs: tl.tuple, output: tl.tuple, partials: tl.tuple,
+    parameters: tl.tuple, settings: tl.tuple, walk: tl.tuple, starts: tl.tuple,
     TILE: tl.constexpr, OPERANDS: tl.constexpr, value: tl.constexpr, slopes: tl.constexpr,
 ) -> None:  # fmt: skip
     """Store the inputs' gradients, and this program's part of each coefficient's gradient.
@@ -90,7 +90,7 @@ def activation_backward(
     constants = _constants(parameters, settings, place, walk, TILE, OPERANDS)
     height: tl.constexpr = TILE.rows
     width: tl.constexpr = TILE.columns if TILE.is_matrix else 1
-    sums = ()
+    sums: tl.tuple = ()
     for _i in tl.static_range(len(OPERANDS.summed)):
         sums = sums + (tl.zeros((height, width), dtype),)
 
@@ -101,14 +101,14 @@ def activation_backward(
         dy = widened(dys[0], dtype, TILE)
         found = slopes(*_widened(xs, TILE, OPERANDS), *constants)
         if len(outputs) > 0:
-            gradients = ()
+            gradients: tl.tuple = ()
             for i in tl.static_range(len(outputs)):
                 gradients = gradients + (dy * found[OPERANDS.stored[i]],)
             store(outputs, len(inputs) + 1, gradients, place, rows, walk, TILE)
         if len(output) > 0:
             y = value(*_widened(xs, TILE, OPERANDS), *constants)
             store(output, len(inputs) + 1 + len(outputs), (y,), place, rows, walk, TILE)
-        updated = ()
+        updated: tl.tuple = ()
         for i in tl.static_range(len(OPERANDS.summed)):
             terms = dy * found[OPERANDS.summed[i]]
             if not TILE.is_matrix:  # a row is within one thread, so its sum costs no traffic

@@ -132,11 +132,8 @@ def _entry(compiled: Any, grid: tuple[int, int, int]) -> tuple[Launch, tuple[Any
     public, run = compiled[grid], compiled.run
     if not _IS_DIRECT or run.global_scratch_size or run.profile_scratch_size:
         return lambda stream, *arguments: public(*arguments, stream=stream), ()
-    modes, no_scratch, no_hooks = (
-        (run.launch_cooperative_grid, run.launch_pdl),
-        [None] * 2,
-        [None] * 3,
-    )
+    modes = run.launch_cooperative_grid, run.launch_pdl
+    no_scratch, no_hooks = (None, None), (None, None, None)
     handles = (compiled.function, *modes, *no_scratch, compiled.packed_metadata, *no_hooks)
     return partial(run.launch, *grid), handles
 

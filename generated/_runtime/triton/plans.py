@@ -16,10 +16,10 @@ from ..torch.formula import Parameter
 from .kernels import Operands, activation_backward, activation_forward, sum_partials
 from .launch import INTERPRETED, WARP, Call
 from .layout import layout_of
-from .tiling import Tile, Walk, ceil_div, most_lanes, tiling
+from .tiling import THREADS, Tile, Walk, ceil_div, most_lanes, tiling
 
-# The partial sums that `sum_partials` loads at a time, and the fewest of them from one gradient.
-_SUM_TILE, _SUM_WIDTH = 8192, 32
+# The gradients, and the terms of each, that a program of `sum_partials` loads at a time.
+_FEW_GRADIENTS, _MANY_GRADIENTS = (1, 8192), (16, 128)
 
 
 def promoted(inputs: Sequence[Tensor]) -> torch.dtype:
@@ -100,7 +100,10 @@ class Problem:
         coefficients = sum(operands.sizes)
         layout = layout_of(sets, self.dim, groups, most_lanes(coefficients))
         sums = len(operands.summed), sum(operands.is_summed_by_group)
-        tile, walk = tiling(layout, promoted(self.inputs).itemsize, coefficients, *sums)
+        x = self.inputs[0]
+        # The interpreter's time goes by the number of tiles, whatever their size.
+        threads = 8192 if INTERPRETED and x.is_cpu and x.numel() > 2**14 else THREADS
+        tile, walk = tiling(layout, threads, promoted(self.inputs).itemsize, coefficients, *sums)
         if INTERPRETED:  # it cannot loop up to a run-time number
             walk = walk._replace(steps=tl.constexpr(walk.steps))
         return tile, walk
@@ -140,9 +143,8 @@ def _finish(
     """A few gradients get a program each; those of many groups share one."""
     blocks, programs = [], 1
     for _, size, groups, _ in shapes:
-        width = _SUM_WIDTH if groups > 256 else _SUM_TILE
-        blocks.append((_SUM_TILE // width, width))
-        programs = max(programs, ceil_div(size * groups, _SUM_TILE // width))
+        blocks.append(_MANY_GRADIENTS if groups > 64 else _FEW_GRADIENTS)
+        programs = max(programs, ceil_div(size * groups, blocks[-1][0]))
     grid, fixed = (programs, len(shapes), 1), (tuple(shapes), tuple(blocks))
     return Call(
         sum_partials,

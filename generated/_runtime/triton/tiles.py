@@ -40,7 +40,7 @@ def rows_from(first: tl.tensor, end: tl.tensor, walk: tl.tuple, TILE: tl.constex
     """Which of a tile's rows exist, and their index along each row axis."""
     row = first + tl.arange(0, TILE.rows)[:, None]
     exists = row < end
-    indices = ()
+    indices: tl.tuple = ()
     for axis in tl.static_range(len(walk.sizes)):
         row, index = divide(row, walk.sizes[axis])
         indices = indices + (index,)
@@ -88,7 +88,7 @@ def load(
     TILE: tl.constexpr,
 ) -> tl.tuple:
     """A tile of each tensor. They are numbered from `first`. Masked lanes hold anything."""
-    tiles = ()
+    tiles: tl.tuple = ()
     if TILE.kinds[first] == "paired":
         pointers, mask = _addressed(tensors[0], first, place, rows, walk, TILE)
         left, right = tl.split(tl.load(pointers, mask).reshape(TILE.rows, TILE.columns, 2))
@@ -102,8 +102,8 @@ def load(
 
 @triton.jit
 def store(
-    tensors: tl.tuple, first: tl.constexpr, tiles: tl.tuple, place: tl.tuple, rows: tl.tuple, walk: tl.tuple,
-    TILE: tl.constexpr,
+    tensors: tl.tuple, first: tl.constexpr, tiles: tl.tuple, place: tl.tuple, rows: tl.tuple,
+    walk: tl.tuple, TILE: tl.constexpr,
 ) -> None:  # fmt: skip
     if TILE.kinds[first] == "paired":
         pointers, mask = _addressed(tensors[0], first, place, rows, walk, TILE)

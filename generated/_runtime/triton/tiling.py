@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from .layout import VECTOR_BYTES, Layout
 
-TUNE = dict(threads=128, mode=None, steps=0, line=0, lanes=0, per=0)
+THREADS = 128
+TUNE = dict(mode=None, steps=0, line=0, lanes=0, per=0)
 # Longer float32 sums could drift by 1e-6 when their terms are all alike.
 _MOST_STEPS = 32
 # The partial sums' share of the input's bytes.
@@ -80,7 +81,7 @@ def most_lanes(coefficients: int) -> int:
 
 
 def tiling(
-    layout: Layout, item_bytes: int, coefficients: int, sums: int, grouped_sums: int
+    layout: Layout, threads: int, item_bytes: int, coefficients: int, sums: int, grouped_sums: int
 ) -> tuple[Tile, Walk]:
     """`sums` counts the coefficients whose gradient is wanted; some of them vary by group."""
     # One vector a thread is fastest, until work on parameters has to be spread over more.
@@ -91,7 +92,7 @@ def tiling(
     while per_thread > 2 * lanes_a_sum and per_thread // lanes_a_sum * sums > 40:
         per_thread //= 2
     per_thread = TUNE["per"] or per_thread
-    threads, columns = TUNE["threads"], layout.vector
+    columns = layout.vector
 
     # The fewest elements, and rows, beside which a program's partial sums are small.
     span = max(item_bytes, 4) / item_bytes / _SCRATCH
