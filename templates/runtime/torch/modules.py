@@ -16,7 +16,7 @@ from ..arguments import initial_values
 from .checks import FLOATS, as_settings
 from .dispatch import apply
 from .formula import PACKAGE, Formula, formula_named
-from .gated_linear import gated_linear
+from .gated_linear import gated_linear, gated_pair
 from .private import is_plain, stored
 
 Device = torch.device | str | int | None
@@ -147,12 +147,11 @@ class GatedLayer(FormulaModule):
     def _project_and_gate(self, x: Tensor) -> Tensor:
         parameters, settings = self._parameter_values(), self._setting_values()
         if self.in_features is None:
-            inputs = [getattr(self, name)(x) for name in self._branches]
-        elif self.num_groups == 1 or self.dim == -1:
+            branches = [getattr(self, name) for name in self._branches]
+            return gated_pair(self._formula, x, branches, parameters, settings, self.dim)
+        if self.num_groups == 1 or self.dim == -1:
             return gated_linear(self._formula, x, self.proj, parameters, settings)
-        else:
-            inputs = self.proj(x).chunk(2, -1)
-        return apply(self._formula, inputs, parameters, settings, self.dim)
+        return apply(self._formula, self.proj(x).chunk(2, -1), parameters, settings, self.dim)
 
 
 def is_unmodified(module: nn.Module) -> bool:
