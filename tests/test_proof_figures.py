@@ -9,7 +9,7 @@ import random_formulas
 from proof_cases import proof_of, statuses, words
 from scipy.integrate import quad
 from scipy.stats import norm
-from sympy import Abs, Eq, Max, Piecewise, exp, log, oo, sign, sin, sqrt, tanh
+from sympy import Abs, Eq, Max, Piecewise, atan, exp, log, oo, pi, sign, sin, sqrt, tanh
 
 from symact import Param, SymactError, activation, claims
 from symact.fitting.as_typed import in_numpy
@@ -110,6 +110,11 @@ def elu(x, a=Param(2.0, positive=True)):
         (lambda x: sign(sin(x)), claims.continuous(), "unknown"),
         (lambda x: Abs(sin(x)), claims.differentiable(), "unknown"),
         (lambda x: sqrt(Abs(x)), claims.lipschitz(1e6), "refuted"),
+        (lambda x: x * sin(1 / x), claims.lipschitz(1e9), "refuted"),
+        (lambda x: Piecewise((5, Eq(x, sqrt(2))), (x, True)), claims.odd(), "refuted"),
+        (lambda x: x * atan(1 / x), claims.lipschitz(pi / 2), "proved"),
+        (lambda x: atan(log(1 + Abs(x))), claims.even(), "proved"),
+        (lambda gate, val: gate * sin(val - 1) / (val - 1), claims.odd(), "proved"),
     ],
 )
 def test_claims_are_judged(formula, claim, status):

@@ -9,8 +9,9 @@ from ...model import Activation, Lowered, Pieces, Stabilized
 from .checks import DEFINITION, check
 from .costs import costs_topic
 from .evidence import checks_topic, presets_topic
+from .line import held_input
 from .properties import Properties
-from .report import NOTHING, Phrase, Proof, Topic, joined, say
+from .report import Phrase, Proof, Topic, joined, say
 from .signal import Signal, signal_topic
 from .steps import work_out
 from .verdicts import Judge
@@ -26,12 +27,12 @@ def prove(pieces: Pieces, stable: Stabilized, lowered: Lowered) -> Proof:
     verdicts = tuple(map(Judge(pieces, properties, signal), activation.claims))
     topics = (
         checks_topic(checked, stable),
-        Topic("Properties", _along(activation), tuple(properties.findings())),
+        Topic("Properties", _scope(activation), tuple(properties.findings())),
         *_along_second_input(pieces, is_exact),
         costs_topic(stable),
         signal_topic(signal),
         presets_topic(activation),
-        Topic("Claims", NOTHING, verdicts),
+        Topic("Claims", _along(activation), verdicts),
     )
     return Proof(
         activation,
@@ -41,11 +42,16 @@ def prove(pieces: Pieces, stable: Stabilized, lowered: Lowered) -> Proof:
 
 
 def _along(activation: Activation) -> Phrase:
-    x, *others = activation.inputs
-    along = say("Here $f$ is a function of ${}$, with ${} = 1$.", x, *others) if others else NOTHING
-    scope = "Parameters range only over values at which the formula is defined. "
-    note = say(scope * bool(activation.values()) + "Decimals are rounded to six digits.")
-    return joined([along, note], " ")
+    template = "Here $f$ is a function of ${}$, with ${} = {}$."
+    return joined(
+        say(template, activation.inputs[0], *held) for held in held_input(activation).items()
+    )
+
+
+def _scope(activation: Activation) -> Phrase:
+    defined = "Parameters range only over values at which the formula is defined. "
+    note = say(defined * bool(activation.values()) + "Decimals are rounded to six digits.")
+    return joined([_along(activation), note], " ")
 
 
 def _along_second_input(pieces: Pieces, is_exact: bool) -> Iterator[Topic]:

@@ -114,7 +114,7 @@ def _candidates(span: Span, x: Symbol) -> tuple[list[Extreme], bool]:
     turns = sign_changes(derivative(formula, x), x, span.low, span.high)
     if turns is not None and all(end.is_exact for _, end in ends):
         return found + list(filter(None, (_attained(formula, x, turn) for turn in turns))), True
-    unsettled = [at for at, end in ends if end.value is None and at.is_infinite]
+    unsettled = [at for at, end in ends if end.value is None]
     return found + list(_scanned(recognise(formula), x, span, unsettled)), False
 
 
@@ -130,7 +130,8 @@ def _scanned(formula: Expr, x: Symbol, span: Span, unsettled: list[Expr]) -> Ite
     low, high = as_float(span.low), as_float(span.high)
     even = [low + (high - low) * k / 24 for k in range(1, 24)] if high - low < 1e30 else []
     anchor = next((end for end in (low, high) if 1 < abs(end) < 1e30 and not even), 0.0)
-    grid = sorted({p for p in (*(anchor + g for g in _GRID), *even) if low < p < high})
+    edges = [as_float(end) + side / far for end in unsettled for far in _FAR for side in (-1, 1)]
+    grid = sorted({p for p in (*(anchor + g for g in _GRID), *even, *edges) if low < p < high})
 
     def at(points: list[float]) -> list[tuple[float, float]]:
         values = Points([{x: point} for point in points], 128).floats(formula).tolist()
@@ -155,6 +156,15 @@ def _scanned(formula: Expr, x: Symbol, span: Span, unsettled: list[Expr]) -> Ite
                 (start, stop), middle = brackets[top], top
             yield Extreme(Rational(value), Rational(middle), True)
         # A wave that swells has no limit, and no bound either.
-        inner = max((abs(v) for v, p in samples if abs(p - anchor) < 64), default=0)
-        if unsettled and side * best[0] > 8 * (1 + inner):
-            yield Extreme(side * oo, unsettled[-1], False)
+        calm = [
+            abs(v) for v, p in samples if not any(_is_near(p, end, anchor) for end in unsettled)
+        ]
+        for end in (end for end in unsettled if _is_near(best[1], end, anchor)):
+            if side * best[0] > 8 * (1 + max(calm, default=0)):
+                yield Extreme(side * oo, end, False)
+
+
+def _is_near(point: float, end: Expr, anchor: float) -> bool:
+    if end.is_infinite:
+        return (point - anchor) * (1 if end is oo else -1) > 64
+    return abs(point - as_float(end)) < 1 / 64

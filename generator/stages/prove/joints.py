@@ -77,8 +77,8 @@ def _joint(line: Line, before: Span, after: Span) -> Joint:
         is_exact = line.is_exact and all(found.is_exact for found in limits)
     if left is None or right is None:
         return Joint(at, left, right, Status.UNKNOWN, line)
-    own = after.at_low.xreplace({line.x: at})
-    values = [left, right] + [own] * (own is not nan and own.is_real is not False)
+    own = line.value(after.at_low, at)
+    values = [left, right] + [own] * (own is not nan)
     return Joint(at, left, right, _agreement(line, values, is_exact), line)
 
 

@@ -59,6 +59,9 @@ class Line:
     def may_hide_jumps(self) -> bool:
         return any(isinstance(node, Where) for node in self.hidden_switches)
 
+    def value(self, formula: Expr, at: Expr) -> Expr:
+        return _substituted(formula, self.x, at, self.defaults)
+
     def number(self, expr: Expr) -> Expr:
         return expr.xreplace(self.defaults)
 
@@ -66,7 +69,7 @@ class Line:
 def lines_of(pieces: Pieces, is_exact: bool) -> tuple[Line, ...]:
     """With the parameters as symbols where that is practical, then at the defaults."""
     activation = pieces.activation
-    others = dict.fromkeys(activation.inputs[1:], S.One)
+    others = held_input(activation)
     tree = decision_tree([(piece.path, piece.formula) for piece in pieces.pieces])
     values = {s: exact(v) for s, v in activation.values().items()}
     used = {s: v for s, v in values.items() if s in symbols_in(tree)}
@@ -79,6 +82,16 @@ def lines_of(pieces: Pieces, is_exact: bool) -> tuple[Line, ...]:
     defaults = {signed.get(s, s): value for s, value in values.items()}
     general = _line(activation, tree, others | signed, defaults, assumptions(activation), is_exact)
     return (general, fixed) if general else (fixed,)
+
+
+def held_input(activation: Activation) -> dict[Symbol, Expr]:
+    """Where a second input is held: at 1, if the formula has a value there."""
+    low, high = activation.domain
+    for other in activation.inputs[1:]:
+        for value in (S.One, S(2), _inside(low, high)):
+            if low < value < high and not activation.formula.xreplace({other: value}).has(nan, zoo):
+                return {other: value}
+    return dict.fromkeys(activation.inputs[1:], _inside(low, high))
 
 
 def signed_symbols(activation: Activation) -> dict[Symbol, Expr]:
@@ -129,8 +142,9 @@ def _line(
         for start, stop in pairwise(cuts):
             formula = live(_inside(start, stop))
             span = Span(start, stop, formula, live(start) if spans else nan)
-            if spans and spans[-1].formula == formula and _is_same_at(span, x):
-                span = replace(spans.pop(), high=stop)
+            if spans and spans[-1].formula == formula:
+                own, shared = (_substituted(f, x, start, defaults) for f in (span.at_low, formula))
+                span = replace(spans.pop(), high=stop) if own == shared else span
             spans.append(span)
         smooth = [
             Span(start, stop, span.formula, span.at_low if start == span.low else span.formula)
@@ -183,9 +197,13 @@ def _inside(low: Expr, high: Expr) -> Expr:
     return low + S(8) / 7 if high.is_infinite else (4 * low + 3 * high) / 7
 
 
-def _is_same_at(span: Span, x: Symbol) -> bool:
-    at = {x: span.low}
-    return span.at_low == span.formula or span.at_low.xreplace(at) == span.formula.xreplace(at)
+def _substituted(formula: Expr, x: Symbol, at: Expr, defaults: Mapping[Symbol, Expr]) -> Expr:
+    """NaN where there is no value. SymPy would give an interval for atan(1/0)."""
+    point = {
+        symbol: value_at(value.xreplace(defaults), {})
+        for symbol, value in {**defaults, x: at}.items()
+    }
+    return formula.xreplace({x: at}) if abs(value_at(formula, point)) < 1e300 else nan
 
 
 def _is_steady(test: Expr, x: Symbol) -> bool:

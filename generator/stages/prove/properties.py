@@ -7,14 +7,14 @@ from itertools import pairwise
 
 from sympy import Expr, Rational, S, nan
 
-from ...algebra.precise import as_float
+from ...algebra.precise import as_float, value_at
 from ...algebra.trees import decision_tree
 from ...model import Pieces
 from .bounds import Extreme, Extremes, extremes, is_nonnegative
 from .exact.identities import is_zero
 from .joints import Joint, joint_findings, joints
 from .limits import asymptote, exact_limit, limit
-from .line import AT_DEFAULTS, assumptions, brief, lines_of, signed_symbols
+from .line import AT_DEFAULTS, assumptions, brief, held_input, lines_of, signed_symbols
 from .poles import poles
 from .report import NOTHING, Finding, Phrase, Status, joined, say, shown
 from .tidy import tidy
@@ -85,16 +85,17 @@ class Properties:
         if low != -high:
             return Finding(REFUTED, statement, say("its domain is not symmetric"))
         fixed = self.tree.xreplace(line.symbols)
-        cuts = [abs(span.low) for span in line.spans[1:] if span.low.is_Rational]
+        # The identity below leaves out single points, so each breakpoint is tried here.
+        cuts = [abs(span.low) for span in line.spans[1:]]
         points = [
             p for p in (*_WITNESSES, *cuts, high / 2 if high.is_finite else S.One) if p < high
         ]
         for point in points:
-            a, b = (as_float(fixed.xreplace({x: side * point})) for side in (1, -1))
-            if abs(b - sign * a) > 1e-14 * abs(a):
+            a, b = (float(value_at(fixed, {x: value_at(side * point, {})})) for side in (1, -1))
+            if abs(b - sign * a) > 1e-14 * abs(a) + 1e-50:
                 values = "$f({}) = {}$ and $f({}) = {}$", brief(point), a, brief(-point), b
                 return Finding(REFUTED, statement, say(*values), line.assuming)
-        others = dict.fromkeys(self.activation.inputs[1:], S.One)
+        others = held_input(self.activation)
         general = self.tree.xreplace(others | signed_symbols(self.activation))
         reason = say(f"$f(−{{}}) {'−' if sign > 0 else '+'} f({{}})$ cancels to zero", x, x)
         for formula, assuming in ((general, assumptions(self.activation)), (fixed, line.assuming)):
@@ -119,7 +120,7 @@ class Properties:
                 own = next(s.at_low for s in self.line.spans if as_float(s.low) == as_float(at))
                 ends = [
                     joint.line.number(v)
-                    for v in (joint.left, own.xreplace({self.x: at}), joint.right)
+                    for v in (joint.left, self.line.value(own, at), joint.right)
                 ]
                 ends = [end for end in ends if end is not nan]
                 if any(sign * as_float(b - a) < 0 for a, b in pairwise(ends)):

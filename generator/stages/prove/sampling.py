@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from math import prod
+from math import inf, prod
 from typing import Any
 
 import mpmath
@@ -64,16 +64,25 @@ def parameter_samples(activation: Activation) -> list[dict[Symbol, float]]:
 def rows_around(activation: Activation, formulas: list[Expr]) -> list[Row]:
     """Inputs of every size, and some on each side of every switch in the formulas."""
     rows = []
+    low, high = map(float, activation.domain)
+    start = low if low > -inf else min(high, 0) - 9
+    inside = [start + min(high - start, 9) * share for share in (0.37, 0.81, 0.13, 0.59)]
     tests = list(dict.fromkeys(test for formula in formulas for test in switches(formula)))
     for turn, values in enumerate(parameter_samples(activation)):
         for x in activation.inputs:
-            fixed = values | dict.fromkeys(activation.inputs, (0.73, -1.37, 9.1)[turn])
+            other = (0.73, -1.37, 9.1)[turn]
+            other = other if low < other < high else inside[turn]
+            fixed = values | dict.fromkeys(activation.inputs, other)
             own = [test for test in tests if x in symbols_in(test)]
             # Solving for a switch that is not a polynomial takes a scan.
             hard = [test for test in own if not test.is_polynomial(x)][MAX_SWITCHES:]
             cuts = {as_float(z) for t in own if t not in hard for z in zeros(t, x, fixed)}
             beside = [cut * (1 + shift) for cut in sorted(cuts) for shift in (-0.0013, 0.0017)]
-            line = [side * size for size in _SIZES[turn :: 1 + turn] for side in (-1, 1)] + beside
+            line = (
+                [side * size for size in _SIZES[turn :: 1 + turn] for side in (-1, 1)]
+                + beside
+                + inside
+            )
             rows += [fixed | {x: point} for point in line if 1e-60 < abs(point) < 1e60]
     return rows
 

@@ -14,7 +14,7 @@ from .as_typed import with_wheres
 from .bounds import is_nonnegative
 from .exact.identities import is_zero, within
 from .limits import exact_limit, limit
-from .line import AT_DEFAULTS, Line, brief
+from .line import AT_DEFAULTS, Line, brief, held_input
 from .properties import NUMERICAL, PERIODIC, PROVED, REFUTED, UNKNOWN, Properties, equal
 from .report import NOTHING, Finding, Phrase, Status, joined, say, shown
 from .sampling import Quotients, on_path, rows_around
@@ -157,7 +157,8 @@ class Judge:
         claimed = Counter(
             dict(zip(("multiplication", "addition", "division"), map(int, numbers), strict=True))
         )
-        row = activation.values() | dict.fromkeys(activation.inputs, 1.0) | {self.x: as_float(at)}
+        held = {other: as_float(value) for other, value in held_input(activation).items()}
+        row = activation.values() | held | {self.x: as_float(at)}
         statement = say("the formula takes {}", costs.describe(+claimed))
         for piece in (piece for piece in self.pieces if on_path(activation, [row], piece.path)):
             counts = costs.as_typed(piece.formula)
