@@ -147,6 +147,18 @@ def test_the_rule(monkeypatch):
     assert not any([is_fused(1, 768, 3072), is_fused(8192, 4096, 14336), is_fused(10**6, 512, 8)])
 
 
+def test_gated_layer_of_two_linears(launches, device):
+    gate, val = (nn.Linear(16, 24, device=device, dtype=torch.float16) for _ in range(2))
+    layer = RaGLU(gate=gate, val=val)
+    x = torch.randn(5, 16, device=device, dtype=torch.float16, requires_grad=True)
+    state = {
+        f"proj.{k}": torch.cat([getattr(gate, k), getattr(val, k)]).double()
+        for k in ("weight", "bias")
+    }
+    assert_trains_like(layer, x, layer(x), reference(layer, "raglu", x, state), torch.float16)
+    assert len(launches) == 1
+
+
 def test_as_the_first_work_of_a_thread(launches, device):
     layer = RaGLU(16, 24, device=device, dtype=torch.float16)
     x = torch.randn(5, 16, device=device, dtype=torch.float16)
