@@ -65,6 +65,14 @@ def plot(
     sizes = np.unique(np.concatenate([sizes, np.geomspace(1e-4, 1e3, 500)]))
     sweep = _inside(activation, np.unique(form.rounded(np.concatenate([-sizes, sizes]))))
     reference = _reference(activation, sweep, [(), (x,)], form)
+    # Matplotlib's logarithmic axis overflows near the largest float64.
+    ends = np.abs(sweep).min(), min(np.abs(sweep).max(), 1e270)
+    for panel, subject in zip(errors, ("value", "slope"), strict=True):
+        panel.set(xscale="log", yscale="log", xlim=ends, ylim=(1e-3, 1e8), xlabel=f"|{x}|")
+        panel.set(
+            title=f"Error of the {subject} in {dtype}", ylabel="error / what the contract allows"
+        )
+        panel.axhline(1, color="0.3", linewidth=0.8, linestyle=":")
     rivals = (("as typed", _TYPED, as_typed(activation)), ("symact", _OURS, ours))
     for label, colour, function in rivals:
         results = _run(activation, function, sweep, dtype)
@@ -73,11 +81,7 @@ def plot(
                 allowed = form.relative * truth.scale + FLOOR + truth.slack
                 ratios = error_ratio(got, truth.value, allowed, form)
             _draw_errors(panel, np.abs(sweep), ratios, label, colour)
-    for panel, subject in zip(errors, ("value", "slope"), strict=True):
-        panel.axhline(1, color="0.3", linewidth=0.8, linestyle=":")
-        panel.set(title=f"Error of the {subject} in {dtype}", xlabel=f"|{x}|", ylim=(1e-3, 1e8))
-        panel.set(ylabel="error / what the contract allows", xscale="log", yscale="log")
-        panel.set_xlim(np.abs(sweep).min(), min(np.abs(sweep).max(), 1e270))
+    for panel in errors:
         panel.legend(loc="upper left", markerscale=4)
     return saved(figure, file)
 
