@@ -44,6 +44,7 @@ def truths(graph, xs, a=1.25):
         lambda x, a: sqrt(x**2 + a) + x,
         lambda x, a: x * tanh(log(1 + exp(a * x))),
         lambda x, a: x * (1 + sp.erf(a * x)) + sp.erfc(x),
+        lambda x, a: exp(x**2) * sp.erfc(sqrt(x**2 + a)) + x * (1 - tanh(a * x)),
         lambda x, a: sp.cosh(x) - sp.sinh(x) + sp.atan(a * x) - x,
         lambda x, a: sin(a * x) - x * sp.cos(x),
         lambda x, a: softplus(a * x) - sigmoid(x) * x,
@@ -84,6 +85,8 @@ def test_values_and_scales_match_mpmath(formula):
         (lambda x, a: sin(x - 1) / (x - 1), 1, 1, 0),
         (lambda x, a: sqrt(Abs(x)), 0, 0, np.nan),
         (lambda x, a: x * tanh(log(1 + exp(x))), 2.0**1000, 2.0**1000, 1),
+        (lambda x, a: x * exp(x**2) * sp.erfc(x), 1e200, np.pi**-0.5, 0),
+        (lambda x, a: log((1 + sp.erf(x)) / 2), -1e100, -1e200, 2e100),
         (lambda x, a: exp(-exp(-x)), -1e300, 0, 0),
     ],
 )

@@ -159,24 +159,40 @@ def _sinh(u: Ball, bits: int) -> Ball:
     return _doubled(add(_exp(u, bits), neg(_exp(neg(u, bits), bits), bits), bits), -1)
 
 
+def _inverse_root_pi(bits: int) -> Ball:
+    return _reciprocal(_sqrt(_rounded(mp.mpf_pi(bits), EXACT, bits), bits), bits)
+
+
+def _is_far(u: Ball, bits: int) -> bool:
+    """Whether erfc(|u|) is below 2**-bits."""
+    return mp.mpf_gt(mp.mpf_mul(u[0], u[0], 32), mp.from_int(bits))
+
+
 def _erf(u: Ball, bits: int) -> Ball:
     if magnitude(u[0]) < -bits:  # mpmath would work at the precision of u's exponent
-        slope = _doubled(_reciprocal(_sqrt(_rounded(mp.mpf_pi(bits), EXACT, bits), bits), bits))
-        return _rounded(*mul(u, slope, bits), bits)
-    if 2 * (magnitude(u[0]) - 2) > bits.bit_length():
+        return _rounded(*mul(u, _doubled(_inverse_root_pi(bits)), bits), bits)
+    if _is_far(u, bits):
         return mp.from_int(sign(u)), -bits
     return _rounded(mp.mpf_erf(u[0], bits), u[1] + 1, bits)
 
 
 def _erfc(u: Ball, bits: int) -> Ball:
     mid, error = u
-    if mid[0] or magnitude(mid) < 3:
+    if mid[0] and _is_far(u, bits):
         return add(_ONE, neg(_erf(u, bits), bits), bits)
-    if error + magnitude(mid) < -6 and 2 * magnitude(mid) < bits:
-        tail = mp.mpf_erfc(mid, bits)
-        return _rounded(tail, magnitude(tail) + error + magnitude(mid) + 3, bits)
-    bound, slack = _exp(neg(mul(u, u, bits), bits), bits)
-    return mp.fzero, max(magnitude(bound), slack) + 1
+    if not _is_far(u, bits):
+        # 1 - erf(u) loses about this many bits, and an error in u shrinks by half as many.
+        extra = 0 if mid[0] or magnitude(mid) < 1 else 3 * mp.to_int(mid, "c") ** 2 // 2
+        tail, rounding = add(_ONE, neg(_erf((mid, EXACT), bits + extra), bits), bits + extra)
+        return tail, max(rounding, error + 3 - extra // 2 * (error < -16)) + 1
+    # The asymptotic series is off by less than its first term that is left out.
+    square = mul(u, u, bits)
+    ratio, term, total, k = _doubled(_reciprocal(square, bits), -1), _ONE, _ONE, 1
+    while magnitude(term[0]) > -bits:
+        term = mul(mul(term, ratio, bits), (mp.from_int(-k), EXACT), bits)
+        total, k = add(total, term, bits), k + 2
+    lead = mul(_exp(neg(square, bits), bits), _reciprocal(u, bits), bits)
+    return mul(mul(lead, _inverse_root_pi(bits), bits), _rounded(*total, bits), bits)
 
 
 def _atan(u: Ball, bits: int) -> Ball:

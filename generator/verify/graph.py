@@ -146,6 +146,8 @@ class Graph:
             return result
         if isinstance(expr, sp.Min | sp.Max):
             return self._extremum(expr)
+        if expr.is_Add and (tail := self._tail(expr)):
+            return tail
         u, *rest = args = [self._translate(arg) for arg in expr.args]
         if expr.is_Add:
             return self._sum(args)
@@ -161,6 +163,18 @@ class Graph:
             return self._cosh(u)
         assert isinstance(expr, _ELEMENTARY), expr
         return self._call(type(expr).__name__, u)
+
+    def _tail(self, total: Expr) -> Term | None:
+        """c * (1 ± erf(u)) or c * (1 ± tanh(u)), which far out no number of bits could subtract."""
+        level, rest = total.as_coeff_Add()
+        factor, function = rest.as_coeff_Mul()
+        if abs(factor) != abs(level) or not isinstance(function, sp.erf | sp.tanh):
+            return None
+        u = self._mul(self._constant(factor / level), self._translate(function.args[0]))
+        if isinstance(function, sp.erf):
+            return self._mul(self._constant(level), self._call("erfc", self._neg(u)))
+        doubled = self._mul(self._constant(2), u)
+        return self._mul(self._constant(2 * level), self._call("sigmoid", doubled))
 
     def _choose(self, condition: Any, then: Term, otherwise: Term) -> Term:
         if condition in (S.true, S.false):
