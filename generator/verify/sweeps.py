@@ -89,9 +89,10 @@ class Sweeps:
             inputs, floor = self._points(line, form, number)
             inside = ((self._low < inputs) & (inputs < self._high) & (abs(inputs) <= reach)).all(0)
             # Each point once. Comparing bits keeps both zeros.
-            inside[np.delete(np.arange(len(floor)), _firsts(inputs.view(np.int64)))] = False
-            if inside.any():
-                sweeps.append(Sweep(case.rounded(form), inputs[:, inside], floor[inside]))
+            firsts = np.unique(inputs.view(np.int64), return_index=True, axis=1)[1]
+            kept = np.intersect1d(firsts, np.flatnonzero(inside))
+            if len(kept):
+                sweeps.append(Sweep(case.rounded(form), inputs[:, kept], floor[kept]))
         return sweeps
 
     def _line(self, form: Format, count: int, seed: int, reach: float) -> Array:
@@ -153,10 +154,6 @@ class Sweeps:
                 nearest = sorted(pairs, key=lambda pair: (abs(pair[0]), pair))[:_MOST_BREAKPOINTS]
                 own.append(np.array(nearest).reshape(-1, 2).T)
         return found
-
-
-def _firsts(points: Array) -> Array:
-    return np.unique(points, return_index=True, axis=1)[1]
 
 
 def _spread(count: int, seed: int, base: int = 5) -> Array:

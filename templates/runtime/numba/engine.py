@@ -99,7 +99,7 @@ class NumbaEngine:
 
         def run(grad: Any, inputs: Any, parameters: Any, settings: Any, into: Any = None) -> Any:
             results: list[Any] = [*into] if into else [empty_like(inputs[i]) for i in written]
-            sums = summed and [empty_like(parameters[i]) for i in summed]
+            sums = [empty_like(parameters[i]) for i in summed] if summed else []
             launch((grad, *inputs, *results), parameters, settings, sums)
             results += sums
             for i in gaps:
