@@ -5,14 +5,17 @@ import subprocess
 import sys
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 
 import numpy as np
+import published
 import pytest
 import safetensors.torch
 import torch
 import torch_cases
 from framework_cases import CASES, MLX, assert_matches, assert_near, each_case, normal, torch_vjp
 
+import symact
 from symact import generated as in_torch
 
 mx = pytest.importorskip("mlx.core")
@@ -148,6 +151,13 @@ def test_each_state_of_tracing_is_recognised():
     for transform in (mx.vmap, lambda f: mx.grad(lambda x: f(x).sum()), mx.compile):
         assert state(transform) == [(False, False)]
     assert state(partial(mx.compile, shapeless=True)) == [(False, True)]
+
+
+def test_a_tail_in_which_sigmoid_is_subnormal(uncompiled):
+    package = symact.build(published.acon_c, backends=["mlx"])
+    acon_c = import_module(".mlx", package.__name__).acon_c
+    slopes = mx.grad(lambda x: acon_c(x, 1.0, 0.125, 1.0).sum())(mx.arange(-125.0, -95.0))
+    assert_near(np.array(slopes), np.full(30, 0.125))
 
 
 def test_weights_move_to_and_from_pytorch(uncompiled, tmp_path):
