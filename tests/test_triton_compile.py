@@ -26,9 +26,7 @@ def test_ahead_of_time_with_wide_loads_and_no_atomics(target):
     report = json.loads(done.stdout)
     assert list(report) == list(triton_targets.CASES)
     for label, accesses in report.items():
-        # Lanes that each hold their own coefficients move half a vector.
-        widest = ("v2.b32", "dwordx2") if label == "channels" else ("v4.b32", "v2.b64", "dwordx4")
-        assert any(access.endswith(widest) for access in accesses), label
+        assert any(access.endswith(("v4.b32", "v2.b64", "dwordx4")) for access in accesses), label
         assert not any("atom" in a or a.startswith("red.") for a in accesses), label
 
 

@@ -38,6 +38,7 @@ GROUPINGS = {
     "first axis": ((4, 3, 40), (0, 1, 2), 0, 2),
     "channels first": ((3, 4, 7, 7), (0, 1, 2, 3), 1, 4),
     "channels first, tiny planes": ((5, 6, 2, 2), (0, 1, 2, 3), 1, 3),
+    "channels first, odd planes": ((256, 2, 5, 5), (0, 1, 2, 3), 1, 2),
     "channels last": ((3, 8, 5, 5), (0, 2, 3, 1), 1, 8),
     "channels last, wide groups": ((2, 64, 3, 3), (0, 2, 3, 1), 1, 2),
 }

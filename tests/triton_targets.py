@@ -57,6 +57,6 @@ if __name__ == "__main__":
             )
         code = "".join(kernel.asm["ptx" if backend == "cuda" else "amdgcn"] for kernel in kernels)
         report[label] = sorted(
-            set(re.findall(r"\b(?:ld\.global|global_load|\w*atom|red\.)\S*", code))
+            set(re.findall(r"\b(?:(?:ld|st)\.global|global_load|\w*atom|red\.)\S*", code))
         )
     print(json.dumps(report))

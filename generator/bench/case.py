@@ -22,8 +22,14 @@ class Case:
     device: str
     groups: int = 1
     dim: int = -1
+    modes: tuple[str, ...] = ("default",)
     # Whether to time the cost of a call to the host, and not the device's work.
     on_host: bool = False
+
+    @property
+    def effort(self) -> int:
+        """A rough guide to how long the rivals take to compile."""
+        return sum(map(len, self.spellings.values())) * len(self.modes) ** 2 * min(self.groups, 2)
 
     @property
     def elements(self) -> int:

@@ -45,11 +45,10 @@ def contenders(case: Case) -> dict[str, Contender]:
     found = {OURS: _generated(case)}
     sources = dict(_plain_sources(case))
     found[EAGER] = _function(next(iter(sources.values())))
-    modes = ["default", "max-autotune-no-cudagraphs"]
-    if case.on_host:  # neither the spelling nor the mode changes the cost of a call
+    if case.on_host:  # the spelling does not change the cost of a call
         sources = dict([next(iter(sources.items()))])
     for spelling, source in sources.items():
-        for mode in modes[: 1 if case.on_host or case.device == "cpu" else 2]:
+        for mode in case.modes:
             # Each has its own code object, so that Dynamo keeps them apart.
             compiled = torch.compile(_function(source), mode=mode, dynamic=False, fullgraph=True)
             found[f"{COMPILED} {spelling}, {mode.removesuffix('-no-cudagraphs')}"] = compiled

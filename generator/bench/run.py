@@ -42,8 +42,8 @@ def measured(cases: Sequence[Case], workers: int) -> Iterator[Result]:
 
     threads = ThreadPoolExecutor(len(processes))
     try:
-        # The most spellings first, so that no long compile is left to run alone at the end.
-        order = sorted(range(len(cases)), key=lambda number: -len(cases[number].spellings))
+        # The hardest first, so that no long compile is left to run alone at the end.
+        order = sorted(range(len(cases)), key=lambda number: -cases[number].effort)
         owners = {number: threads.submit(prepare, number) for number in order}
         compiled = as_completed(owners.values())
         for owner in tqdm(compiled, "compiling", len(cases), leave=False, disable=None):

@@ -4,6 +4,7 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import torch
@@ -24,6 +25,7 @@ from .options import add_source, comma_separated
 DTYPES = ("float16", "bfloat16", "float32", "float64")
 _SHAPES = {"cuda": (16, 1024, 8192), "cpu": (4, 64, 1024)}
 _DTYPES = {"cuda": "bfloat16", "cpu": "float32"}
+_MODES = {"cuda": ("default", "max-autotune-no-cudagraphs"), "cpu": ("default",)}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -71,12 +73,10 @@ def cases_for(arguments: Namespace) -> list[Case]:
     package, folder = _package(definitions, source)
     plain = {activation.name: spellings(activation) for activation in activations}
 
-    cases = [
-        _grouped(Case(package, folder, a.name, plain[a.name], shape, dtype, device), a, arguments)
-        for shape in arguments.shape or [_SHAPES[device]]
-        for dtype in dtypes
-        for a in activations
-    ]
+    cases = []
+    for shape, dtype, a in product(arguments.shape or [_SHAPES[device]], dtypes, activations):
+        case = Case(package, folder, a.name, plain[a.name], shape, dtype, device)
+        cases.append(_grouped(replace(case, modes=_MODES[device]), a, arguments))
     if device == "cuda" and not arguments.no_host:
         cases += _host_cases(cases[: len(activations)])
     return cases
@@ -109,8 +109,8 @@ def _grouped(case: Case, activation: Activation, arguments: Namespace) -> Case:
 def _host_cases(cases: Sequence[Case]) -> Iterator[Case]:
     """The same calls on a tensor so small that the GPU waits for the host."""
     for case in cases:
-        groups = min(case.groups, 256) if 256 % min(case.groups, 256) == 0 else 8
-        yield replace(case, shape=(8, 256), groups=groups, dim=-1, on_host=True)
+        shape = (8, case.groups * max(256 // case.groups, 1))
+        yield replace(case, shape=shape, dim=-1, modes=("default",), on_host=True)
 
 
 def _positive(text: str) -> int:

@@ -65,7 +65,7 @@ def activation_forward(
     end = tl.minimum(first + walk.steps * TILE.rows, walk.rows)
     constants = _constants(parameters, settings, place, walk, TILE, OPERANDS)
     # The compiler lifts whatever depends on the constants alone out of this loop.
-    for _ in range(walk.steps if TILE.loops else 1):
+    for _ in tl.range(walk.steps if TILE.loops else 1, num_stages=TILE.stages):
         rows = rows_from(first, end, walk, TILE)
         xs = load(inputs, 0, place, rows, walk, TILE)
         y = value(*_widened(xs, TILE, OPERANDS), *constants)

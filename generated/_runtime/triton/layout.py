@@ -76,8 +76,7 @@ def layout_of(sets: Sequence[Sequence[Tensor]], dim: int, groups: int, lanes: in
     unit = Axis(1, (1,) * len(tensors))
     columns, *rows = axes or [unit]
     run = int(columns.is_group)
-    is_short = columns.size * tensors[0].element_size() < _SHORTEST_RUN_BYTES
-    if is_short and rows and rows[0].is_group and rows[0].continues(columns):
+    if _should_span_groups(columns, rows, tensors[0].element_size()):
         run, columns = columns.size, Axis(columns.size * rows.pop(0).size, columns.strides)
     group_axis = next((axis for axis in rows if axis.is_group), Axis(1, (0,) * len(tensors)))
     rows = [axis for axis in rows if not axis.is_group]
@@ -109,6 +108,15 @@ def layout_of(sets: Sequence[Sequence[Tensor]], dim: int, groups: int, lanes: in
     reach = max(sum((a.size - 1) * a.strides[i] for a in axes) for i in range(len(tensors)))
     rows = rows or [Axis(1, (0,) * len(tensors))]
     return Layout(columns, tuple(rows), group_axis, run, is_matrix, tuple(kinds), vector, reach)
+
+
+def _should_span_groups(columns: Axis, rows: Sequence[Axis], item_bytes: int) -> bool:
+    """Whether the groups follow each other in runs too short, or too odd, to take one by one."""
+    if not (rows and rows[0].is_group and rows[0].continues(columns)):
+        return False
+    # Spanning costs a partial sum for each column, which only many rows make up for.
+    is_tall = prod(axis.size for axis in rows[1:]) >= max(256, columns.size // 4)
+    return columns.size * item_bytes < _SHORTEST_RUN_BYTES or (columns.size % 2 == 1 and is_tall)
 
 
 def _axes(tensors: Sequence[Tensor], dim: int, groups: int) -> list[Axis]:

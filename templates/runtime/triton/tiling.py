@@ -1,4 +1,7 @@
-"""The tile's size and each program's share, chosen by rule so that sums have a fixed order."""
+"""The tile's size and each program's share, chosen by rule so that sums have a fixed order.
+
+The rules come from timings on an H200, and use nothing that differs between GPUs.
+"""
 
 from dataclasses import dataclass
 from math import ceil
@@ -7,7 +10,8 @@ from typing import NamedTuple
 from .layout import VECTOR_BYTES, Layout
 
 THREADS = 128
-TUNE = dict(mode=None, steps=0, line=0, lanes=0, per=0)
+# Registers that a thread may fill with running sums.
+_SUM_REGISTERS = 40
 # Longer float32 sums could drift by 1e-6 when their terms are all alike.
 _MOST_STEPS = 32
 # The partial sums' share of the input's bytes.
@@ -29,7 +33,7 @@ class Tile:
     spans_groups: bool
     loops: bool
     is_wide: bool
-    # How many tiles are on their way at once. Sums keep a program too busy to wait for each.
+    # How many tiles are on their way at once, where few programs fit on a multiprocessor.
     stages: int
 
 
@@ -76,49 +80,52 @@ def ceil_div(a: int, b: int) -> int:
 
 def most_lanes(coefficients: int) -> int:
     """Where each lane has its own coefficients, few lanes keep them all in registers."""
-    return TUNE["lanes"] or (4 if coefficients <= 4 else 2)
+    return 8 if coefficients <= 2 else 4 if coefficients <= 4 else 2
 
 
 def tiling(
     layout: Layout, threads: int, item_bytes: int, coefficients: int, sums: int, grouped_sums: int
 ) -> tuple[Tile, Walk]:
     """`sums` counts the coefficients whose gradient is wanted; some of them vary by group."""
-    # One vector a thread is fastest, until work on parameters has to be spread over more.
-    loops = coefficients > 0
-    is_light = len(layout.kinds) == 2 and item_bytes == 2 and not layout.run
-    per_thread = VECTOR_BYTES // item_bytes * (2 if (loops and not layout.run) or is_light else 1)
-    lanes_a_sum = 1 if layout.is_matrix else layout.vector
-    while per_thread > 2 * lanes_a_sum and per_thread // lanes_a_sum * sums > 40:
-        per_thread //= 2
-    per_thread = TUNE["per"] or per_thread
-    columns = layout.vector
+    loops, spans_groups = coefficients > 0, layout.run > 0
+    per_thread = _elements_a_thread(layout, item_bytes, loops, sums)
+    columns = _block_width(layout, item_bytes) if layout.is_matrix else layout.vector
 
-    # The fewest elements, and rows, beside which a program's partial sums are small.
+    # Each partial sum must stand for this many elements, or the scratch would not be small.
     span = max(item_bytes, 4) / item_bytes / _SCRATCH
-    fewest_rows = span * grouped_sums if layout.run else 0
-    if layout.is_matrix:
-        columns = _block_width(layout, item_bytes, sums)
-        while threads * per_thread // columns * _MOST_STEPS < fewest_rows and threads < 512:
-            if columns * item_bytes > 32:
-                columns //= 2
-            else:
-                threads *= 2
+    fewest_rows = span * grouped_sums if spans_groups else 0
+    while threads * per_thread // columns * _MOST_STEPS < fewest_rows and threads < 512:
+        if columns * item_bytes > 32:
+            columns //= 2
+        else:
+            threads *= 2
     rows = threads * per_thread // columns
     blocks = ceil_div(layout.columns.size, columns)
 
     tiles, steps = ceil_div(layout.row_count, rows), 1
     if loops:
-        steps = _steps(tiles * blocks * layout.groups.size, sums, layout.run > 0)
+        steps = _steps(tiles * blocks * layout.groups.size, sums, spans_groups)
         fewest = ceil(max(span * sums / columns, fewest_rows) / rows)
         steps = min(max(steps, fewest, 1), _MOST_STEPS)
     chunks = ceil_div(tiles, steps)
     steps = ceil_div(tiles, chunks)
 
-    is_wide = max(layout.reach, (tiles + 2 * steps) * rows, (blocks + 1) * columns) >= 2**31
+    stages = 3 if sums or spans_groups else 1
+    # Rows past the end are numbered too, as far as the last program runs and loads ahead.
+    last_row = (tiles + steps + stages) * rows
     tile = Tile(
-        rows, columns, threads, layout.vector, layout.kinds, layout.is_matrix,
-        layout.groups.size > 1, layout.run > 0, loops, is_wide, (TUNE["mode"] or 3) if loops and (sums or TUNE["mode"]) else 1
-    )  # fmt: skip
+        rows=rows,
+        columns=columns,
+        threads=threads,
+        vector=layout.vector,
+        kinds=layout.kinds,
+        is_matrix=layout.is_matrix,
+        has_groups=layout.groups.size > 1,
+        spans_groups=spans_groups,
+        loops=loops,
+        is_wide=max(layout.reach, last_row, (blocks + 1) * columns) >= 2**31,
+        stages=stages,
+    )
     walk = Walk(
         rows=layout.row_count,
         steps=steps,
@@ -133,19 +140,27 @@ def tiling(
     return tile, walk
 
 
+def _elements_a_thread(layout: Layout, item_bytes: int, loops: bool, sums: int) -> int:
+    """One vector is fastest, unless a program's fixed work is large beside it."""
+    moves_little = len(layout.kinds) == 2 and item_bytes == 2
+    elements = VECTOR_BYTES // item_bytes * (2 if (loops or moves_little) and not layout.run else 1)
+    # A row that is one vector is added up before it joins a running sum.
+    together = 1 if layout.is_matrix else layout.vector
+    while elements > 2 * together and elements // together * sums > _SUM_REGISTERS:
+        elements //= 2
+    return elements
+
+
 def _steps(tiles: int, sums: int, spans_groups: bool) -> int:
     """Long loops spread a program's first and last work, and short ones keep memory busier."""
-    if TUNE["steps"]:
-        return TUNE["steps"]
     if sums:
         return min(4 * sums, tiles // 1536)
     return min(8, tiles // 4096) if spans_groups else min(2, tiles // 8192)
 
 
-def _block_width(layout: Layout, item_bytes: int, sums: int) -> int:
-    """A cache line, or less where that leaves fewer lanes idle at the matrix's edge."""
-    size = layout.columns.size
-    width = (TUNE["line"] or (64 if not layout.run else 128 if sums else 256)) // item_bytes
+def _block_width(layout: Layout, item_bytes: int) -> int:
+    """Narrower where that leaves fewer lanes idle at the edge. A transposing tile is tall."""
+    size, width = layout.columns.size, (256 if layout.run else 64) // item_bytes
     while width >= 2 * size or (width * item_bytes > 32 and -size % width > size / 8):
         width //= 2
     return width
