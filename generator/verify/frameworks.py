@@ -30,8 +30,12 @@ class Torch:
         self.axis_keyword = "axis" if name == "keras" else "dim"
         self._device = "cuda" if name == "triton" and torch.cuda.is_available() else "cpu"
 
-    def session(self) -> AbstractContextManager[Any]:
-        return self._engines.use_engine(self.name) if self._engines else nullcontext()
+    @contextmanager
+    def session(self) -> Iterator[None]:
+        engine = self._engines.use_engine(self.name) if self._engines else nullcontext()
+        # Autograd's GPU thread may abort the process if it is still busy when Python exits.
+        with engine, torch.autograd.set_multithreading_enabled(False):
+            yield
 
     def array(self, values: Array, dtype: str) -> Any:
         return torch.tensor(values).to(self._device, getattr(torch, dtype)).requires_grad_()
