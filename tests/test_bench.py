@@ -53,6 +53,18 @@ def test_the_rivals_group_as_we_do(groups, dim, forms, monkeypatch):
         torch.testing.assert_close(rival(*tensors), ours)
 
 
+def test_one_process_compiles_many_rivals(monkeypatch):
+    real_compile = torch.compile
+    monkeypatch.setattr(
+        torch,
+        "compile",
+        lambda function, mode, **rest: real_compile(function, backend="eager", **rest),
+    )
+    case, x = case_of("softsign"), torch.tensor([3.0])
+    for _ in range(torch._dynamo.config.recompile_limit + 1):
+        assert contenders.contenders(case)["compiled as typed, default"](x).item() == 0.75
+
+
 def test_an_operator_with_the_same_values_is_a_peer():
     assert "F.hardswish" in contenders.contenders(case_of("hardswish"))
     assert not [name for name in contenders.contenders(case_of("ralu")) if name.startswith("F.")]

@@ -1,10 +1,12 @@
 """Every way to compute one case, as functions of the inputs and then the parameters."""
 
+import linecache
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import count
 from typing import Any
 
 import torch
@@ -14,6 +16,7 @@ from torch.nn import functional
 from .case import COMPILED, EAGER, LIGER, OURS, Case
 
 Contender = Callable[..., Tensor]
+_numbers = count()
 _OPERATORS = (
     *("relu", "relu6", "leaky_relu", "elu", "selu", "gelu", "silu", "mish", "softplus", "softsign"),
     *("hardswish", "hardsigmoid", "hardtanh", "logsigmoid", "sigmoid", "tanh", "tanhshrink"),
@@ -96,8 +99,12 @@ def _plain_source(case: Case, formula: str, splits_axis: bool) -> str:
 
 
 def _function(source: str) -> Contender:
+    # Dynamo compiles functions without a source file through one shared wrapper, whose guards
+    # would slow the rival, and whose limit on recompiling would stop the ninth.
+    filename = f"plain_formula_{next(_numbers)}.py"
+    linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
     namespace: dict[str, Any] = {"torch": torch}
-    exec(source, namespace)
+    exec(compile(source, filename, "exec"), namespace)
     return namespace["plain"]
 
 
