@@ -223,3 +223,13 @@ def test_a_hook_may_hand_back_another_layout(device):
         with torch.autograd.graph.saved_tensors_hooks(lambda t: t, unpack):
             y = generated.ralu(x)
         assert_matches(lambda _, y=y: y, ralu, [x], 1e-6)
+
+
+@needs_gpu
+def test_the_public_launcher_that_other_triton_versions_use(monkeypatch):
+    from symact.generated._runtime.triton import launch
+
+    monkeypatch.setattr(launch, "_IS_DIRECT", False)
+    # No other test has this shape, so its plans are made now.
+    tensors = [torch.randn(13, 88, device="cuda"), torch.tensor([1.5], device="cuda")]
+    assert_matches(generated.rani, rani, [t.requires_grad_() for t in tensors])

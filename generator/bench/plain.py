@@ -57,8 +57,9 @@ class _Printer:
 
     def _is_tensor(self, e: Basic) -> bool:
         # A function of a setting alone is taken of a 0-dim tensor.
+        has_root = any(p.exp in (sp.S.Half, -sp.S.Half) and p.free_symbols for p in e.atoms(sp.Pow))
         is_call = e.has(sp.Function, sp.Min, sp.Max) and bool(e.free_symbols)
-        return is_call or bool(e.free_symbols & self._tensors)
+        return is_call or has_root or bool(e.free_symbols & self._tensors)
 
     def text(self, e: Basic) -> str:
         if isinstance(e, Symbol):
@@ -69,6 +70,8 @@ class _Printer:
             return "(" + " + ".join(map(self.text, e.args)) + ")"
         if e.is_Mul or (e.is_Pow and e.exp.is_number and e.exp < 0):
             return self._product(e)
+        if e.is_Pow and e.exp == sp.S.Half:  # a power's derivative would call the slow `pow`
+            return f"torch.sqrt({self.tensor(e.base)})"
         if e.is_Pow:
             return f"({self.text(e.base)} ** {e.exp if e.exp.is_Integer else self.text(e.exp)})"
         if isinstance(e, sp.Piecewise):
@@ -96,7 +99,9 @@ class _Printer:
     def _product(self, e: Expr) -> str:
         above, below = [], []
         for factor in sp.Mul.make_args(e):
-            if factor.is_Pow and factor.free_symbols and factor.exp.is_number and factor.exp < 0:
+            if factor.is_Pow and factor.exp == -sp.S.Half:
+                above.append(f"torch.rsqrt({self.tensor(factor.base)})")
+            elif factor.is_Pow and factor.free_symbols and factor.exp.is_number and factor.exp < 0:
                 below.append(self.text(factor.base**-factor.exp))
             else:
                 above.append(self.text(factor))
