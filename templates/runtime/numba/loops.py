@@ -25,7 +25,8 @@ from .records import LANES, TILE
 # row there is a sum for each lane of two vectors.
 _RUN, _VECTOR = 16, 16
 
-_tile, _lanes_for = record_of(TILE), stack_table(LANES)
+_tile, _load_wide = record_of(TILE), loader(FLOAT64)
+_lanes_for, _cells_for = stack_table(LANES), stack_table(1)
 _OPERANDS = TILE.itemsize
 
 
@@ -84,12 +85,16 @@ def _backward(variant: Variant, slopes: Any, prepare: Any) -> Callable[[int], No
     totals_of = table_of(FLOAT64, len(variant.summed), lanes)
     gradients, terms = scaler(variant.written), scaler(variant.summed)
     zeros = (np.float32(0) if variant.real == types.float32 else 0.0,) * len(variant.summed)
+    wide_zeros = (0.0,) * len(variant.summed)
     span = _RUN * _VECTOR if variant.summed else 1 << 40
 
     def shared_loop(address: int) -> None:
         tile = _tile(address, 0)
         columns, given, totals = tile.columns, table(tile.table_at), totals_of(tile.sums_at)
         own = prepare(*load(given, 0)) if prepares else load(given, 0)
+        # The job's totals share cache lines with other threads', so they are touched once a tile.
+        subtotals = _cells_for(wide_zeros)
+        store(subtotals, 0, wide_zeros)
         for row in range(tile.rows):
             grad, inputs = incoming(address + _OPERANDS, row), reads(address + first_input, row)
             outputs = writes(address + first_write, row)
@@ -101,8 +106,9 @@ def _backward(variant: Variant, slopes: Any, prepare: Any) -> Callable[[int], No
                     found, weight = slopes(*(load(inputs, i) + own)), load(grad, i)[0]
                     store(outputs, i, gradients(found, weight))
                     sums = accumulate(sums, terms(found, weight))
-                add_to(totals, 0, sums)
+                add_to(subtotals, 0, sums)
                 start = end
+        add_to(totals, 0, _load_wide(subtotals, 0))
 
     def column_loop(address: int) -> None:
         tile = _tile(address, 0)
