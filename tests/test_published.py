@@ -110,4 +110,9 @@ def test_formula_on_part_of_the_line():
     def entropy(x):
         return -x * log(x)
 
+    @activation(domain=(0, oo))
+    def log_gate(gate, val):
+        return log(gate) * val
+
     assert_meets_the_contract(entropy)
+    assert_meets_the_contract(log_gate)

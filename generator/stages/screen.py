@@ -26,8 +26,11 @@ def screen(pieces: Pieces) -> tuple[str, ...]:
     activation = pieces.activation
     formula = decision_tree([(piece.path, recognise(piece.formula)) for piece in pieces.pieces])
     notes: dict[str, None] = {}
+    low, high = map(as_float, activation.domain)
+    held = [value for value in (0.7, -1.3) if low < value < high]
+    held = held or [min(max(0, low + min(1, (high - low) / 3)), high - min(1, (high - low) / 3))]
     for x in activation.inputs:
-        for other in (0.7, -1.3)[: len(activation.inputs)]:
+        for other in held[: len(activation.inputs)]:
             values = dict.fromkeys(activation.inputs, other) | activation.values()
             line = _Line(activation, formula, x, values)
             line.refuse_undefined()
