@@ -112,7 +112,7 @@ def test_formula_on_part_of_the_line():
 
     @activation(domain=(0, oo))
     def log_gate(gate, val):
-        return log(gate) * val
+        return log(1 + gate) * val
 
     assert_meets_the_contract(entropy)
     assert_meets_the_contract(log_gate)

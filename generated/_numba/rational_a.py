@@ -32,50 +32,84 @@ def prepare_slopes(num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     abs_den1 = abs(den1)
     abs_den2 = abs(den2)
     abs_den3 = abs(den3)
-    coef = real(2.0) * num2
-    coef_2 = real(3.0) * num3
-    coef_3 = real(4.0) * num4
-    coef_4 = real(5.0) * num5
-    coef_5 = real(1.152921504606847e+18) * den0
-    coef_6 = real(2.0) * abs_den1
-    coef_7 = real(3.0) * abs_den2
-    coef_8 = real(4.0) * abs_den3
+    coef = den0 * num0
+    coef_2 = real(1.152921504606847e+18) * den0
+    coef_3 = real(2.0) * num2
+    coef_4 = coef_3 - real(2.0) * (num0 * abs_den1)
+    coef_5 = den0 * num1
+    coef_6 = num1 * abs_den0
+    coef_7 = real(3.0) * (num0 * abs_den2) - real(2.0) * (num2 * abs_den0)
+    coef_8 = real(3.0) * num3
+    coef_9 = coef_8 - num1 * abs_den1
+    coef_10 = den0 * num2
+    coef_11 = real(4.0) * num4
+    coef_12 = coef_11 - real(4.0) * (num0 * abs_den3)
+    coef_13 = den0 * num3
+    coef_14 = real(3.0) * (num3 * abs_den0) - real(2.0) * (num1 * abs_den2)
+    coef_15 = num2 * abs_den2 - real(4.0) * (num4 * abs_den0)
+    coef_16 = real(5.0) * num5
+    coef_17 = coef_16 + num3 * abs_den1 - real(3.0) * (num1 * abs_den3)
+    coef_18 = den0 * num4
+    coef_19 = real(2.0) * (num4 * abs_den1) - real(2.0) * (num2 * abs_den3)
+    coef_20 = den0 * num5
+    coef_21 = real(5.0) * (num5 * abs_den0)
+    coef_22 = num4 * abs_den2
+    coef_23 = real(3.0) * (num5 * abs_den1) - num3 * abs_den3
+    coef_24 = real(2.0) * abs_den2
+    coef_25 = real(2.0) * abs_den1
+    coef_26 = real(3.0) * abs_den2
+    coef_27 = real(4.0) * abs_den3
     sign_den1 = _special.sign(den1)
     sign_den2 = _special.sign(den2)
     sign_den3 = _special.sign(den3)
     return (
         num0, num1, num2, num3, num4, num5, den0, abs_den0, abs_den1, abs_den2, abs_den3, coef,
-        coef_2, coef_3, coef_4, coef_5, coef_6, coef_7, coef_8, sign_den1, sign_den2, sign_den3,
+        coef_2, coef_3, coef_4, coef_5, coef_6, coef_7, coef_8, coef_9, coef_10, coef_11, coef_12,
+        coef_13, coef_14, coef_15, coef_16, coef_17, coef_18, coef_19, coef_20, coef_21, coef_22,
+        coef_23, coef_24, coef_25, coef_26, coef_27, sign_den1, sign_den2, sign_den3,
     )
 
 
 @_routine
 def slopes(
     x, num0, num1, num2, num3, num4, num5, den0, abs_den0, abs_den1, abs_den2, abs_den3, coef,
-    coef_2, coef_3, coef_4, coef_5, coef_6, coef_7, coef_8, sign_den1, sign_den2, sign_den3,
+    coef_2, coef_3, coef_4, coef_5, coef_6, coef_7, coef_8, coef_9, coef_10, coef_11, coef_12,
+    coef_13, coef_14, coef_15, coef_16, coef_17, coef_18, coef_19, coef_20, coef_21, coef_22,
+    coef_23, coef_24, coef_25, coef_26, coef_27, sign_den1, sign_den2, sign_den3,
 ):
     """The first derivatives."""
     real = type(x)
+    # Rewritten by: common denominator.
     abs_x = abs(x)
-    poly = abs_x * (abs_den1 + abs_x * (abs_den2 + abs_den3 * abs_x))
-    dy_dnum0 = real(1.0) / (real(1.0) + abs_x * (abs_den0 + poly))
-    poly_2 = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
-    term = dy_dnum0 * poly_2
-    sign = _special.sign(coef_5 * x)
-    poly_3 = den0 * sign + x * (coef_6 + abs_x * (coef_7 + coef_8 * abs_x))
-    poly_4 = num1 + x * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)))
-    dy_dx = dy_dnum0 * (poly_4 - term * poly_3)
+    term = abs_den3 * abs_x
+    poly = abs_x * (abs_den0 + abs_x * (abs_den1 + abs_x * (abs_den2 + term)))
+    den = real(1.0) + poly
+    dy_dnum0 = real(1.0) / den
+    sign = _special.sign(coef_2 * x)
+    poly_2 = abs_x * (coef_23 + num5 * abs_x * (coef_24 + term))
+    poly_3 = coef_17 - coef_18 * sign + (coef_19 - coef_20 * sign) * x
+    poly_3 = abs_x * (poly_3 + abs_x * (coef_21 + coef_22 * x + poly_2))
+    poly_4 = coef_9 - coef_10 * sign + (coef_12 - coef_13 * sign) * x
+    poly_4 = abs_x * (poly_4 + abs_x * (coef_14 - coef_15 * x + poly_3))
+    poly_5 = num1 - coef * sign + (coef_4 - coef_5 * sign) * x
+    term_2 = dy_dnum0 * (poly_5 + abs_x * (coef_6 - coef_7 * x + poly_4))
+    poly_6 = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
+    term_3 = dy_dnum0 * poly_6
+    poly_7 = den0 * sign + x * (coef_25 + abs_x * (coef_26 + coef_27 * abs_x))
+    poly_8 = num1 + x * (coef_3 + x * (coef_8 + x * (coef_11 + coef_16 * x)))
+    term_4 = dy_dnum0 * (poly_8 - term_3 * poly_7)
+    dy_dx = where(den < real(2048.0), term_2 * dy_dnum0, term_4)
     dy_dnum1 = dy_dnum0 * x
     dy_dnum2 = dy_dnum1 * x
     dy_dnum3 = dy_dnum2 * x
     dy_dnum4 = dy_dnum3 * x
     dy_dnum5 = dy_dnum4 * x
-    term_2 = term * dy_dnum0
-    dy_dden0 = -term_2 * sign * x
-    term_3 = term_2 * x * x
-    dy_dden1 = -sign_den1 * term_3
-    dy_dden2 = -sign_den2 * (term_3 * abs_x)
-    dy_dden3 = -sign_den3 * (term_3 * x) * x
+    term_5 = term_3 * dy_dnum0
+    dy_dden0 = -term_5 * sign * x
+    term_6 = term_5 * x * x
+    dy_dden1 = -sign_den1 * term_6
+    dy_dden2 = -sign_den2 * (term_6 * abs_x)
+    dy_dden3 = -sign_den3 * (term_6 * x) * x
     return (
         dy_dx, dy_dnum0, dy_dnum1, dy_dnum2, dy_dnum3, dy_dnum4, dy_dnum5, dy_dden0, dy_dden1,
         dy_dden2, dy_dden3,

@@ -51,8 +51,9 @@ class softplus(_Real):
 
 def clamp(value: Any, low: Any, high: Any) -> Expr:
     """`value` limited to the range from `low` to `high`. A bound of None is no bound."""
-    value = value if low is None else Max(value, exact(low))
-    return value if high is None else Min(value, exact(high))
+    # Unevaluated, since SymPy's attempt to order the sides is slow on a large formula.
+    value = value if low is None else Max(value, exact(low), evaluate=False)
+    return value if high is None else Min(value, exact(high), evaluate=False)
 
 
 class bell(_Real):

@@ -18,6 +18,7 @@ from ..algebra.trees import subexpressions
 from ..claims import Claim
 from ..definition import Definition, Param
 from ..errors import SymactError
+from ..limits import MAX_COEFFICIENTS, SIMPLIFY, bounded_work, check_size
 from ..mistakes import explained, reject_silent_mistakes
 from ..model import Activation, Argument, Preset
 from ..presets import Fit
@@ -31,9 +32,6 @@ _STRUCTURE = (
     *(sp.Rel, sp.And, sp.Or, sp.Not, ITE, BooleanAtom),
 )
 
-MAX_OPERATIONS = 1000
-MAX_COEFFICIENTS = 48
-MAX_POWER = 64
 
 # The generated functions and modules take these keywords, or have these attributes.
 _RESERVED_ARGUMENTS = {
@@ -67,7 +65,7 @@ def _define(definition: Definition) -> Activation:
     arguments = _arguments(definition)
     reject_silent_mistakes(definition.formula, [argument.name for argument in arguments])
     symbols = {a.name: list(a.symbols) if a.vector else a.symbols[0] for a in arguments}
-    with explained(location.file, tracing=location):
+    with explained(location.file, tracing=location), bounded_work(name):
         formula = definition(**symbols)
     _check_formula(name, formula, arguments)
     if not (isinstance(definition.dim, int) and isinstance(definition.num_groups, int)):
@@ -100,7 +98,9 @@ def _arguments(definition: Definition) -> tuple[Argument, ...]:
         )
     symbols = [symbol.name for argument in arguments for symbol in argument.symbols]
     if len(symbols) - inputs > MAX_COEFFICIENTS:
-        raise SymactError(f"{definition.name} has more than {MAX_COEFFICIENTS} coefficients")
+        raise SymactError(
+            f"{definition.name} has more than {MAX_COEFFICIENTS} coefficients", SIMPLIFY
+        )
     if clash := next((name for name in symbols if symbols.count(name) > 1), None):
         raise SymactError(f"{clash} is an argument and also a coefficient", "rename the argument")
     return arguments
@@ -232,9 +232,7 @@ def _check_formula(name: str, formula: Any, arguments: Sequence[Argument]) -> No
         kind = "a condition" if isinstance(formula, Basic) else type(formula).__name__
         raise SymactError(f"{name} returns {kind}, not a formula", "return one SymPy expression")
     nodes = subexpressions(formula)
-    size = sum(max(len(node.args) - 1, 1) for node in nodes if node.args)
-    if size > MAX_OPERATIONS:
-        raise SymactError(f"{name} has {size} operations, and the limit is {MAX_OPERATIONS}")
+    check_size(name, nodes)
     known = {symbol for argument in arguments for symbol in argument.symbols}
     for node in nodes:
         if node.is_Symbol and node not in known:
@@ -243,8 +241,6 @@ def _check_formula(name: str, formula: Any, arguments: Sequence[Argument]) -> No
         if node in (sp.I, sp.zoo, sp.nan) or isinstance(node, sp.re | sp.im | sp.arg):
             fix = "look for a division by zero, or a root or logarithm of a negative number"
             raise SymactError(f"{name} is not real: it contains {node}", fix)
-        if node.is_Pow and node.exp.is_Rational and abs(node.exp) > MAX_POWER:
-            raise SymactError(f"{name} has the power {node.exp}, and the limit is {MAX_POWER}")
         if not isinstance(node, FUNCTIONS + _STRUCTURE):
             vocabulary = ", ".join(function.__name__ for function in FUNCTIONS)
             fix = f"write it with arithmetic, powers, sqrt, clamp, {vocabulary}"

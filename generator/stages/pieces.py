@@ -30,9 +30,9 @@ from ..algebra.roots import sign_at
 from ..algebra.signs import HAIR, Breakpoint, Cell, Undefined
 from ..algebra.trees import Path, decision_tree, depends, rebuilt, subexpressions
 from ..errors import SymactError
+from ..limits import MAX_PIECES, SIMPLIFY
 from ..model import Activation, Piece, Pieces
 
-MAX_PIECES = 128
 MAX_SPLITS_IN_A_CELL = 6
 
 _RELATIONS = {"<": Below, "<=": AtMost, "==": Equal, "!=": Unequal, ">=": AtLeast, ">": Above}
@@ -53,7 +53,7 @@ def split(activation: Activation) -> Pieces:
         cells.append((cell, leaves))
         if len(cells) > MAX_PIECES:
             cause = f"{activation.name} has more than {MAX_PIECES} pieces"
-            raise SymactError(cause, "simplify the formula", activation.location)
+            raise SymactError(cause, SIMPLIFY, activation.location)
     pieces = []
     earlier: Path = ()
     for cell, leaves in cells:

@@ -8,7 +8,7 @@ from sympy import Expr, log, nan, zoo
 from ...algebra.functions import Series, Where, log1p
 from ...algebra.trees import depends, subexpressions
 from ...model import Form
-from . import cancellation, increments, local_series, overflow
+from . import cancellation, finishes, increments, local_series, overflow
 from .judge import Flags, Target
 from .polynomials import MAX_TERMS, TooManyTerms
 from .regimes import Candidate, join
@@ -39,7 +39,7 @@ APPROXIMATIONS: dict[str, Rule] = {
     "Gaussian tail": local_series.gaussian_tail,
 }
 # Applied to every form that fails, since they hide structure that the other rules need.
-FINISHES = {"scaling": overflow.scaled_roots, "guard for 0 * inf": overflow.guarded_products}
+FINISHES = {"scaling": finishes.scaled_roots, "guard for 0 * inf": finishes.guarded_products}
 
 GLOBAL_STEPS = 4
 ROUNDS = 8
@@ -238,7 +238,7 @@ class Search:
     def _with_limits(self, candidate: Candidate) -> Form:
         wrong = np.flatnonzero(candidate.failures & ~self._finite).tolist()
         if wrong and not (candidate.failures & self._finite).any():
-            for formula in overflow.with_limits(candidate.form.formula, self.target, wrong):
+            for formula in finishes.with_limits(candidate.form.formula, self.target, wrong):
                 if self.target.errors(formula).max() <= self.margin:
                     return _after(candidate.form, "limit at infinity", formula)
         return candidate.form
