@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
+from typing import Any
 
 import torch
 
@@ -33,6 +34,9 @@ _names = {
     "cpu": "numba" if "numba" in AVAILABLE else "torch",
 }
 
+# The calls that `shortcut` keeps. Each holds the engine that was chosen for it.
+ROUTES: dict[Any, list[Any]] = {}
+
 
 def engine_name(device: torch.device | str) -> str:
     """The engine that runs plain tensors on `device`: "triton", "numba" or "torch"."""
@@ -49,12 +53,17 @@ def use_engine(name: str) -> Iterator[None]:
         raise ValueError(f"the engine {name!r} is not available; {PACKAGE} has {AVAILABLE}")
     before = dict(_names)
     _names.update(dict.fromkeys(["cpu"] if name == "numba" else before, name))
-    engine_for.cache_clear()
+    _forget_choices()
     try:
         yield
     finally:
         _names.update(before)
-        engine_for.cache_clear()
+        _forget_choices()
+
+
+def _forget_choices() -> None:
+    engine_for.cache_clear()
+    ROUTES.clear()
 
 
 @cache

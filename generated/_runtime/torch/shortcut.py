@@ -15,7 +15,7 @@ from torch.autograd import Function
 from .call import Call
 from .checks import checked
 from .eager import observed_backward
-from .engines import engine_for
+from .engines import ROUTES, engine_for
 from .formula import Formula
 from .private import direct_apply, is_eager, is_plain
 
@@ -29,14 +29,10 @@ class _Route:
 
     fits: Callable[..., bool]
     call: Call
-    device: torch.device
     engine: Any
     needed: tuple[bool, ...]
     forward: Callable[..., Tensor]
     backwards: list[tuple[Callable[..., bool], Callable[..., Any]]] = field(default_factory=list)
-
-
-_routes: dict[Any, list[_Route]] = {}
 
 
 def _guard(tensors: Sequence[Tensor]) -> Callable[..., bool]:
@@ -67,8 +63,8 @@ def run(
     if settings and not _NUMBERS.issuperset(map(type, settings)):
         return None
     tensors, key = (*inputs, *parameters), (formula, x.shape, dim, *settings)
-    for route in _routes.get(key, ()):
-        if route.fits(*tensors) and route.engine is engine_for(formula, route.device):
+    for route in ROUTES.get(key, ()):
+        if route.fits(*tensors):
             break
     else:
         if not hasattr(engine_for(formula, x.device), "plan_forward") or not _are_suitable(tensors):
@@ -89,10 +85,10 @@ def _new_route(key: Any, call: Call, tensors: Sequence[Tensor]) -> _Route:
     device, needed = tensors[0].device, tuple(t.requires_grad for t in tensors)
     engine: Any = engine_for(call.formula, device)
     plan = engine.plan_forward(*call.operands(tensors), call.settings, call.dim, call.groups)
-    route = _Route(_guard(tensors), call, device, engine, needed, plan)
-    if len(_routes) >= _MOST_SHAPES:
-        _routes.clear()
-    _routes[key] = [route, *_routes.get(key, ())][:_MOST_ROUTES]
+    route = _Route(_guard(tensors), call, engine, needed, plan)
+    if len(ROUTES) >= _MOST_SHAPES:
+        ROUTES.clear()
+    ROUTES[key] = [route, *ROUTES.get(key, ())][:_MOST_ROUTES]
     return route
 
 

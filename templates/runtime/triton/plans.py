@@ -126,11 +126,16 @@ def _call(
         (walk.programs, 1, 1),
         varying,
         (walk._replace(**emptied), *fixed),
-        {"num_warps": tile.threads // WARP, "num_stages": 1, "enable_fp_fusion": True},
+        _options(tile.threads),
         aligned=("inputs", "grad", "output", "outputs"),
         integers="i64" if tile.is_wide else "i32",
         floats="fp64" if operands.is_double else "fp32",
     )
+
+
+def _options(threads: int) -> dict[str, Any]:
+    # From Triton 3.10 on, multiply-adds are fused only on request.
+    return {"num_warps": threads // WARP, "num_stages": 1, "enable_fp_fusion": True}
 
 
 def _finish(
@@ -150,6 +155,6 @@ def _finish(
         grid,
         (scratch, gradients),
         fixed,
-        {"num_warps": 512 // WARP},
+        _options(512),
         integers=integers,
     )
