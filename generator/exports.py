@@ -22,7 +22,18 @@ GENERAL = {
 # Names that the package's own modules use.
 _RESERVED = {
     *("torch", "triton", "mlx", "keras", "proofs", "HAS_MLX", "HAS_TRITON", "mx", "nn", "ops"),
-    *("value", "slopes", "curvatures", "traceable", "portable", "float", "super", "Tensor"),
+    *(
+        "value",
+        "slopes",
+        "half_slopes",
+        "portable",
+        "curvatures",
+        "traceable",
+        "portable",
+        "float",
+        "super",
+        "Tensor",
+    ),
     *("Coefficients", "Layout", "primitives"),
 }
 

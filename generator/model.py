@@ -143,6 +143,8 @@ class Stabilized:
     forms: Mapping[Wrt, tuple[Form, ...]]
     # Whether a framework that differentiates the value's forms gets accurate derivatives.
     traceable: bool
+    # Cheaper forms of the inputs' slopes, where there are any, that do for a 16-bit result.
+    half_forms: Mapping[Wrt, tuple[Form, ...]]
 
 
 @dataclass(frozen=True)
@@ -159,3 +161,5 @@ class Lowered:
     # The value again, for a framework to differentiate or export. Where its derivatives would not
     # be accurate it is named "portable", and is for exporting only.
     traceable: Routine
+    # `slopes` in the half forms, if there are any.
+    half_slopes: Routine | None

@@ -40,38 +40,6 @@ def _(x):
 
 
 @_routine
-def tanh(x):
-    """A series near 0, and 1 - 2e / (1 + e) with e = exp(-2|x|) beyond."""
-    real = type(x)
-    x2 = x * x
-    poly = x2 * (real(0.020595679) + x2 * real(-0.005664775))
-    poly = x2 * (real(0.1333115) + x2 * (real(-0.05372268) + poly))
-    near = x * (real(1.0) + x2 * (real(-0.33333263) + poly))
-    abs_x = abs(x)
-    e = exp(real(-2.0) * abs_x)
-    far = real(1.0) - real(2.0) * e * (real(1.0) / (real(1.0) + e))
-    return where(abs_x < real(0.625), near, where(x < real(0.0), -far, far))
-
-
-@tanh.in_float64
-def _(x):
-    real = type(x)
-    x2 = x * x
-    poly = real(7.703213871802305e-05) + x2 * real(-1.6023110205692244e-05)
-    poly = x2 * (real(-0.0002284534109358184) + x2 * poly)
-    poly = x2 * (real(0.0005862541397114734) + poly)
-    poly = x2 * (real(-0.001454936794858667) + poly)
-    poly = real(-0.0088632202304386) + x2 * (real(0.003591984074830428) + poly)
-    poly = x2 * (real(0.02186948750097968) + x2 * poly)
-    poly = real(0.13333333333247419) + x2 * (real(-0.05396825392680693) + poly)
-    near = x * (real(1.0) + x2 * (real(-0.3333333333333263) + x2 * poly))
-    abs_x = abs(x)
-    e = exp(real(-2.0) * abs_x)
-    far = real(1.0) - real(2.0) * e * (real(1.0) / (real(1.0) + e))
-    return where(abs_x < real(0.625), near, where(x < real(0.0), -far, far))
-
-
-@_routine
 def erfc(x):
     """erfc(|x|) = exp(-x**2) * t * g(t), where g is smooth in t = 3 / (3 + |x|)."""
     real = type(x)

@@ -98,7 +98,7 @@ def slopes(
     poly_7 = den0 * sign + x * (coef_25 + abs_x * (coef_26 + coef_27 * abs_x))
     poly_8 = num1 + x * (coef_3 + x * (coef_8 + x * (coef_11 + coef_16 * x)))
     term_4 = dy_dnum0 * (poly_8 - term_3 * poly_7)
-    dy_dx = where(den < real(2048.0), term_2 * dy_dnum0, term_4)
+    dy_dx = where(den < real(1048576.0), term_2 * dy_dnum0, term_4)
     dy_dnum1 = dy_dnum0 * x
     dy_dnum2 = dy_dnum1 * x
     dy_dnum3 = dy_dnum2 * x

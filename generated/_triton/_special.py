@@ -8,31 +8,6 @@ from .._runtime.triton import primitives
 
 
 @triton.jit
-def tanh(x):
-    """A series near 0, and 1 - 2e / (1 + e) with e = exp(-2|x|) beyond."""
-    if x.dtype == tl.float64:
-        x2 = x * x
-        poly = x2 * (7.703213871802305e-05 + x2 * -1.6023110205692244e-05)
-        poly = x2 * (0.0005862541397114734 + x2 * (-0.0002284534109358184 + poly))
-        poly = x2 * (0.003591984074830428 + x2 * (-0.001454936794858667 + poly))
-        poly = x2 * (0.02186948750097968 + x2 * (-0.0088632202304386 + poly))
-        poly = x2 * (0.13333333333247419 + x2 * (-0.05396825392680693 + poly))
-        near = x * (1.0 + x2 * (-0.3333333333333263 + poly))
-        abs_x = tl.abs(x)
-        e = primitives.exp(-2.0 * abs_x)
-        far = 1.0 - 2.0 * e * primitives.reciprocal(1.0 + e)
-        return tl.where(abs_x < 0.625, near, tl.where(x < 0.0, -1.0 * far, far))
-    else:
-        x2 = x * x
-        poly = x2 * (-0.05372268 + x2 * (0.020595679 + x2 * -0.005664775))
-        near = x * (1.0 + x2 * (-0.33333263 + x2 * (0.1333115 + poly)))
-        abs_x = tl.abs(x)
-        e = primitives.exp(-2.0 * abs_x)
-        far = 1.0 - 2.0 * e * primitives.reciprocal(1.0 + e)
-        return tl.where(abs_x < 0.625, near, tl.where(x < 0.0, -1.0 * far, far))
-
-
-@triton.jit
 def erfc(x):
     """erfc(|x|) = exp(-x**2) * t * g(t), where g is smooth in t = 3 / (3 + |x|)."""
     if x.dtype == tl.float64:

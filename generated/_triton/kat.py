@@ -83,7 +83,7 @@ def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     poly_7 = den0 * sign + x * (coef_25 + abs_x * (coef_26 + coef_27 * abs_x))
     poly_8 = num1 + x * (coef_3 + x * (coef_8 + x * (coef_11 + coef_16 * x)))
     term_4 = dy_dnum0 * (poly_8 - term_3 * poly_7)
-    dy_dx = tl.where(den < 2048.0, term_2 * dy_dnum0, term_4)
+    dy_dx = tl.where(den < 1048576.0, term_2 * dy_dnum0, term_4)
     dy_dnum1 = dy_dnum0 * x
     dy_dnum2 = dy_dnum1 * x
     dy_dnum3 = dy_dnum2 * x
@@ -95,6 +95,51 @@ def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     dy_dden1 = -1.0 * sign_den1 * term_6
     dy_dden2 = -1.0 * sign_den2 * (term_6 * abs_x)
     dy_dden3 = -1.0 * sign_den3 * (term_6 * x) * x
+    return (
+        dy_dx, dy_dnum0, dy_dnum1, dy_dnum2, dy_dnum3, dy_dnum4, dy_dnum5, dy_dden0, dy_dden1,
+        dy_dden2, dy_dden3,
+    )
+
+
+@triton.jit
+def half_slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
+    """The first derivatives for 16-bit inputs, whose rounding hides a cheaper form's error."""
+    # These depend on no input.
+    abs_den0 = tl.abs(den0)
+    abs_den1 = tl.abs(den1)
+    abs_den2 = tl.abs(den2)
+    abs_den3 = tl.abs(den3)
+    coef = 2.0 * num2
+    coef_2 = 3.0 * num3
+    coef_3 = 4.0 * num4
+    coef_4 = 5.0 * num5
+    coef_5 = 1.152921504606847e+18 * den0
+    coef_6 = 2.0 * abs_den1
+    coef_7 = 3.0 * abs_den2
+    coef_8 = 4.0 * abs_den3
+    sign_den1 = _special.sign(den1)
+    sign_den2 = _special.sign(den2)
+    sign_den3 = _special.sign(den3)
+    abs_x = tl.abs(x)
+    poly = abs_x * (abs_den1 + abs_x * (abs_den2 + abs_den3 * abs_x))
+    dy_dnum0 = primitives.reciprocal(1.0 + abs_x * (abs_den0 + poly))
+    poly_2 = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
+    term = dy_dnum0 * poly_2
+    sign = _special.sign(coef_5 * x)
+    poly_3 = den0 * sign + x * (coef_6 + abs_x * (coef_7 + coef_8 * abs_x))
+    poly_4 = num1 + x * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)))
+    dy_dx = dy_dnum0 * (poly_4 - term * poly_3)
+    dy_dnum1 = dy_dnum0 * x
+    dy_dnum2 = dy_dnum1 * x
+    dy_dnum3 = dy_dnum2 * x
+    dy_dnum4 = dy_dnum3 * x
+    dy_dnum5 = dy_dnum4 * x
+    term_2 = term * dy_dnum0
+    dy_dden0 = -1.0 * term_2 * sign * x
+    term_3 = term_2 * x * x
+    dy_dden1 = -1.0 * sign_den1 * term_3
+    dy_dden2 = -1.0 * sign_den2 * (term_3 * abs_x)
+    dy_dden3 = -1.0 * sign_den3 * (term_3 * x) * x
     return (
         dy_dx, dy_dnum0, dy_dnum1, dy_dnum2, dy_dnum3, dy_dnum4, dy_dnum5, dy_dden0, dy_dden1,
         dy_dden2, dy_dden3,

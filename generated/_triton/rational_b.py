@@ -70,3 +70,40 @@ def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
         dy_dx, dy_dnum0, dy_dnum1, dy_dnum2, dy_dnum3, dy_dnum4, dy_dnum5, dy_dden0, dy_dden1,
         dy_dden2, dy_dden3,
     )
+
+
+@triton.jit
+def half_slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
+    """The first derivatives for 16-bit inputs, whose rounding hides a cheaper form's error."""
+    # These depend on no input.
+    coef = 2.0 * num2
+    coef_2 = 3.0 * num3
+    coef_3 = 4.0 * num4
+    coef_4 = 5.0 * num5
+    coef_5 = 2.0 * den1
+    coef_6 = 3.0 * den2
+    coef_7 = 4.0 * den3
+    poly = den0 + x * (den1 + x * (den2 + den3 * x))
+    dy_dnum0 = primitives.reciprocal(tl.abs(x * poly) + 1.0)
+    poly_2 = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
+    term = dy_dnum0 * poly_2
+    sign = _special.sign(1.152921504606847e+18 * x * poly)
+    term_2 = term * (den0 + x * (coef_5 + x * (coef_6 + coef_7 * x))) * sign
+    poly_3 = num1 + x * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)))
+    dy_dx = dy_dnum0 * (poly_3 - term_2)
+    dy_dnum1 = dy_dnum0 * x
+    dy_dnum2 = dy_dnum1 * x
+    dy_dnum3 = dy_dnum2 * x
+    dy_dnum4 = dy_dnum3 * x
+    dy_dnum5 = dy_dnum4 * x
+    term_3 = term * dy_dnum0 * sign * x
+    dy_dden0 = -1.0 * term_3
+    term_4 = term_3 * x
+    dy_dden1 = -1.0 * term_4
+    term_5 = term_4 * x
+    dy_dden2 = -1.0 * term_5
+    dy_dden3 = -1.0 * term_5 * x
+    return (
+        dy_dx, dy_dnum0, dy_dnum1, dy_dnum2, dy_dnum3, dy_dnum4, dy_dnum5, dy_dden0, dy_dden1,
+        dy_dden2, dy_dden3,
+    )

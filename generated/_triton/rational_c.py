@@ -72,3 +72,42 @@ def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3, den4):
         dy_dx, dy_dnum0, dy_dnum1, dy_dnum2, dy_dnum3, dy_dnum4, dy_dnum5, dy_dden0, dy_dden1,
         dy_dden2, dy_dden3, dy_dden4,
     )
+
+
+@triton.jit
+def half_slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3, den4):
+    """The first derivatives for 16-bit inputs, whose rounding hides a cheaper form's error."""
+    # These depend on no input.
+    coef = 2.0 * num2
+    coef_2 = 3.0 * num3
+    coef_3 = 4.0 * num4
+    coef_4 = 5.0 * num5
+    coef_5 = 2.0 * den2
+    coef_6 = 3.0 * den3
+    coef_7 = 4.0 * den4
+    arg = den0 + x * (den1 + x * (den2 + x * (den3 + den4 * x)))
+    dy_dnum0 = primitives.reciprocal(tl.abs(arg) + 0.1)
+    poly = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
+    term = dy_dnum0 * poly
+    sign_arg = _special.sign(arg)
+    term_2 = term * (den1 + x * (coef_5 + x * (coef_6 + coef_7 * x))) * sign_arg
+    poly_2 = num1 + x * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)))
+    dy_dx = dy_dnum0 * (poly_2 - term_2)
+    dy_dnum1 = dy_dnum0 * x
+    dy_dnum2 = dy_dnum1 * x
+    dy_dnum3 = dy_dnum2 * x
+    dy_dnum4 = dy_dnum3 * x
+    dy_dnum5 = dy_dnum4 * x
+    term_3 = term * dy_dnum0 * sign_arg
+    dy_dden0 = -1.0 * term_3
+    term_4 = term_3 * x
+    dy_dden1 = -1.0 * term_4
+    term_5 = term_4 * x
+    dy_dden2 = -1.0 * term_5
+    term_6 = term_5 * x
+    dy_dden3 = -1.0 * term_6
+    dy_dden4 = -1.0 * term_6 * x
+    return (
+        dy_dx, dy_dnum0, dy_dnum1, dy_dnum2, dy_dnum3, dy_dnum4, dy_dnum5, dy_dden0, dy_dden1,
+        dy_dden2, dy_dden3, dy_dden4,
+    )

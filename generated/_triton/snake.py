@@ -2,7 +2,7 @@
 """Snake on one tile. The runtime's kernels load, call these, and store."""
 
 import triton
-import triton.language as tl
+import triton.language as tl  # noqa: F401 (the interpreter looks for it)
 
 from .._runtime.triton import primitives
 from . import _special
@@ -37,54 +37,3 @@ def slopes(x, alpha):
     dy_dx = coef + coef_2 * (poly * poly)
     dy_dalpha = (coef_3 * cos_arg * x - inverse2 * sin_arg) * sin_arg
     return (dy_dx, dy_dalpha)
-
-
-@triton.jit
-def _series_1(t):
-    """The Chebyshev series of (2000000000*sqrt(t)*sin(sqrt(t))*cos(sqrt(t)) +
-    2000000000*t*sin(sqrt(t))**2 - 2000000000*t*cos(sqrt(t))**2)/t**2 on [0, 1/4].
-
-    Its relative error is 6e-09 in float32 and 2e-17 in float64.
-    """
-    if t.dtype == tl.float64:
-        poly = t * (-15784.925614558664 + t * 345.6923215144156)
-        poly = t * (-11287477.92799107 + t * (513066.88062495785 + poly))
-        poly = t * (-1066666666.6666497 + t * (152380952.37986317 + poly))
-        return 2666666666.6666665 + poly
-    else:
-        poly = t * (-1066664700.0 + t * (152341440.0 + t * -11033701.0))
-        return 2666666800.0 + poly
-
-
-@triton.jit
-def _series_2(t):
-    """The Chebyshev series of (2000000000000000000*sqrt(t)*sin(sqrt(t))*cos(sqrt(t)) +
-    1000000000000000000*t*sin(sqrt(t))**2 - 1000000000000000000*t*cos(sqrt(t))**2 -
-    1000000000000000000*sin(sqrt(t))**2)/t**2 on [0, 1/4].
-
-    Its relative error is 8e-09 in float32 and 2e-17 in float64.
-    """
-    if t.dtype == tl.float64:
-        poly = t * (-7328701566611.953 + t * 162025588249.52118)
-        poly = t * (-5079365067015612.0 + t * (235155649474273.8 + poly))
-        poly = t * (-4.444444444444364e+17 + t * (6.666666666615235e+16 + poly))
-        return 1e+18 + poly
-    else:
-        poly = t * (-4.4444353e+17 + t * (6.664856e+16 + t * -4963066600000000.0))
-        return 1e+18 + poly
-
-
-@triton.jit
-def _series_3(t):
-    """The Chebyshev series of (t*sin(sqrt(t))**2 - t*cos(sqrt(t))**2)/t on [0, 1/4].
-
-    Its relative error is 1e-09 in float32 and 3e-18 in float64.
-    """
-    if t.dtype == tl.float64:
-        poly = t * (-8.549860356441705e-06 + t * 1.848287689925011e-07)
-        poly = t * (-0.006349206318053699 + t * (0.00028218668280942296 + poly))
-        poly = t * (-0.6666666666666048 + t * (0.08888888888690748 + poly))
-        return -1.0 + t * (1.9999999999999993 + poly)
-    else:
-        poly = 1.9999999 + t * (-0.6666633 + t * (0.088850945 + t * -0.0061750277))
-        return -1.0 + t * poly

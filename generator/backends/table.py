@@ -39,3 +39,5 @@ class Backend:
     host: str | None = None
     # Whether it also gets the forward that a framework may differentiate.
     traces: bool = False
+    # Whether it has kernels for 16-bit inputs alone, which may use cheaper slopes.
+    uses_half_slopes: bool = False

@@ -20,4 +20,5 @@ BACKEND = Backend(
     reserved=frozenset({"triton", "tl", "primitives"}),
     decorator="@triton.jit",
     host="torch",
+    uses_half_slopes=True,
 )

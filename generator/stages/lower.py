@@ -1,6 +1,7 @@
 """Stabilized -> Lowered: join the pieces into one program for each order and precision."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from sympy import Expr
@@ -34,12 +35,20 @@ def lower(stable: Stabilized) -> Lowered:
         _routine(stable, "curvatures", "The second derivatives that are not zero.", pairs),
         tuple((variables.index(a), variables.index(b)) for a, b in pairs),
         _traceable(value) if stable.traceable else _portable(value),
+        _half_slopes(stable, slopes) if stable.half_forms else None,
     )
 
 
 def _value_doc(activation: Activation) -> str:
     typed_in = str(activation.formula)
     return f"y = {typed_in}" if len(typed_in) <= 180 else "The activation."
+
+
+def _half_slopes(stable: Stabilized, outputs: Sequence[Wrt]) -> Routine:
+    cheaper = replace(stable, forms={**stable.forms, **stable.half_forms})
+    program = _program(cheaper, outputs, Precision.SINGLE)
+    doc = "The first derivatives for 16-bit inputs, whose rounding hides a cheaper form's error."
+    return Routine("half_slopes", doc, program, program)
 
 
 def _traceable(value: Routine) -> Routine:

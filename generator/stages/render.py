@@ -79,8 +79,13 @@ def _backend_files(
     special = _Module(backend)
     for lowered in activations:
         module = _Module(backend, special)
-        routines = [lowered.value, lowered.slopes, lowered.curvatures]
-        routines += [lowered.traceable] if backend.traces and lowered.traceable else []
+        routines = [lowered.value, lowered.slopes]
+        routines += (
+            [lowered.half_slopes] if backend.uses_half_slopes and lowered.half_slopes else []
+        )
+        # A host takes the higher derivatives itself.
+        routines += [] if backend.host else [lowered.curvatures]
+        routines += [lowered.traceable] if backend.traces else []
         functions = {
             routine.name: module.function(expanded(routine, backend.spellings))
             for routine in routines
@@ -110,7 +115,7 @@ class _Module:
         same = routine.single.outputs == routine.double.outputs
         programs = [routine.single] if same else [routine.double, routine.single]
         bodies = [Listing(program, self._dialect) for program in programs]
-        returns_tuple = routine.name in ("slopes", "curvatures")
+        returns_tuple = routine.name in ("slopes", "half_slopes", "curvatures")
         return Function(routine.name, routine.doc, bodies[0].arguments, bodies, returns_tuple)
 
     def _callee(self, routine: Routine) -> str:

@@ -100,7 +100,11 @@ def _emitted(lowered: Lowered) -> Iterator[Candidate]:
     pairs = [(variables[i], variables[j]) for i, j in lowered.pairs]
     routines = (
         (lowered.value, [()]),
-        (lowered.slopes, [(variable,) for variable in variables]),
+        *(
+            (routine, [(variable,) for variable in variables])
+            for routine in (lowered.slopes, lowered.half_slopes)
+            if routine
+        ),
         (lowered.curvatures, pairs),
     )
     for routine, orders in routines:

@@ -11,7 +11,7 @@ import numpy as np
 from ...algebra.numbers import exact
 from ...algebra.precise import Points
 from ...errors import SymactError
-from ...model import Derivation, Stabilized
+from ...model import Derivation, Form, Stabilized, Wrt
 from . import grid
 from .branching import with_reliable_tests
 from .judge import Trial, finite_stand_in, on_path
@@ -61,6 +61,14 @@ def _stabilize(derivation: Derivation) -> Stabilized:
     for wrt in derivation.formulas:
         found = tuple(solver.solve(wrt) for solver in solvers)
         forms[wrt] = mirrored(found, [solver.targets.get(wrt) for solver in solvers], MARGIN)
+    half_forms: dict[Wrt, tuple[Form, ...]] = {}
+    for x in activation.inputs:
+        found = tuple(solver.for_half_precision((x,)) for solver in solvers)
+        if any(
+            form != solver.solved.get((x,), form)
+            for form, solver in zip(found, solvers, strict=True)
+        ):
+            half_forms[(x,)] = found
     pieces = with_reliable_tests(activation, pieces, rows, MARGIN)
     traceable = is_traceable(pieces, forms[()], [solver.targets for solver in solvers])
-    return Stabilized(activation, pieces, forms, traceable)
+    return Stabilized(activation, pieces, forms, traceable, half_forms)

@@ -163,6 +163,8 @@ class Target:
         self.reach = (
             SECOND_ORDER_REACH if order == 2 else COEFFICIENT_REACH if learnable else math.inf
         )
+        # Further error, relative to the result, that rounding it to 16 bits would hide.
+        self.slack = 0.0
         self.phases = [n.args[0] for n in subexpressions(formula) if isinstance(n, sin | cos)]
         # Within rounding of a kink whose place is itself computed, either side's slope is right.
         nodes = subexpressions(formula)
@@ -232,7 +234,9 @@ class Target:
 
     def compare(self, found: Floats, precision: Precision, relative: float) -> Floats:
         with np.errstate(all="ignore"):
-            errors = np.abs(found - self.truth) / (relative * self.scale + self.floor)
+            errors = np.abs(found - self.truth) / (
+                relative * self.scale + self.slack * np.abs(self.truth) + self.floor
+            )
         errors[~np.isfinite(found) | np.isnan(errors)] = np.inf
         # Once the phase is lost to rounding, only a NaN or a needless overflow is a fault.
         excused = self._spinning & (

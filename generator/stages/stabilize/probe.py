@@ -36,7 +36,7 @@ def _line() -> Floats:
 
 
 class Probe:
-    """Dense lines through one piece: one at the defaults, and one that cycles the samples."""
+    """Dense lines through one piece: at the defaults, at each preset, and cycling the rest."""
 
     def __init__(self, trial: Trial) -> None:
         self.trial, inputs = trial, trial.inputs
@@ -44,6 +44,8 @@ class Probe:
         line = _line()
         line = line[(low <= line) & (line <= high)]
         default, *others = samples(trial.activation)
+        presets = others[: len(trial.activation.presets)]
+        others = others[len(presets) :]
         other_input = np.resize(
             np.array([0.73, -1.9, 0.011, 11.3], np.float32).clip(low, high), len(line)
         )
@@ -51,7 +53,7 @@ class Probe:
             {s: np.resize([sample[s] for sample in chosen], len(line)) for s in default}
             | {y: line if y == x else other_input for y in inputs}
             for x in inputs
-            for chosen in ([default], others)
+            for chosen in ([default], *([preset] for preset in presets), others)
             if chosen
         ]
         if len(inputs) == 2:  # every size of one input against every size of the other
@@ -95,7 +97,9 @@ class Probe:
                     }
                     scale = scale + np.abs(_emulator(Precision.DOUBLE, nudged)(node) - wide) / _STEP
                 errors = np.nan_to_num(
-                    gap / (relative * scale + floor[at]), nan=1e300, posinf=1e300
+                    gap / (relative * scale + target.slack * np.abs(wide) + floor[at]),
+                    nan=1e300,
+                    posinf=1e300,
                 )
                 at, gap, wide, scale, errors = (
                     v[errors > margin] for v in (at, gap, wide, scale, errors)

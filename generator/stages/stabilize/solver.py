@@ -18,6 +18,10 @@ MARGIN, PROBE_MARGIN = 0.7, 0.8
 # For a formula that cannot be had with that much to spare.
 LAST_MARGIN = 0.98
 PROBES = 4
+# Float16 is allowed a unit in its last place, of which rounding takes half and leaves 2**-12.
+HALF_SLACK = 2e-4
+# The saving, in multiplications, that pays for a second version of the slopes.
+WORTH_A_HALF_FORM = 6
 
 
 class PieceSolver:
@@ -44,6 +48,21 @@ class PieceSolver:
             target.has_limits = False
         self.solved[wrt] = self._solve(wrt, target) if formula.args else Form(formula)
         return self.solved[wrt]
+
+    def for_half_precision(self, wrt: Wrt) -> Form:
+        """The formula as derived, if that is cheaper and a 16-bit result hides its error."""
+        if wrt not in self.solved:
+            return Form(self.formulas[wrt])
+        target, form = self.targets[wrt], self.solved[wrt]
+        if target.cost(target.formula) + WORTH_A_HALF_FORM > target.cost(form.formula):
+            return form
+        assert self._probe
+        target.slack = HALF_SLACK
+        self.trial.add(self._probe.suspects(target.formula, target, PROBE_MARGIN))
+        target.refresh()
+        passes = target.errors(target.formula).max() <= LAST_MARGIN
+        target.slack = 0
+        return Form(target.formula) if passes else form
 
     def _solve(self, wrt: Wrt, target: Target) -> Form:
         form, margin = Form(target.formula), MARGIN

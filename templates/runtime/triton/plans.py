@@ -78,7 +78,10 @@ class Problem:
         scratch = [grad.new_empty(length, dtype=dtype)] if wanted else []
 
         varying = (self.inputs, grad, outputs, output, scratch, self.parameters, self.settings)
-        fixed = (tuple(starts), tile, operands, self.maths.value, self.maths.slopes)
+        slopes = self.maths.slopes
+        if all(x.dtype.itemsize == 2 for x in self.inputs):
+            slopes = getattr(self.maths, "half_slopes", slopes)
+        fixed = (tuple(starts), tile, operands, self.maths.value, slopes)
         main = _call(activation_backward, varying, fixed, tile, walk, operands)
         if not wanted:
             return main, None, None
