@@ -29,14 +29,15 @@ def slopes(x, b):
     # These depend on no input.
     coef = 0.25 * b
 
-    # Rewritten by: dominant term, conjugate.
-    inv_x = 1.0 / x
-    inv_x2 = inv_x * inv_x
-    root = ops.sqrt(b * inv_x2 + 1.0)
-    inv_root = 1.0 / root
-    sign_x = _special.sign(x)
-    term = -coef * (inv_x2 * inv_root * (1.0 / (0.5 * sign_x - 0.5 * root)))
-    dy_dx = ops.where(x < -0.5, term, 0.5 * (inv_root * sign_x) + 0.5)
+    # Rewritten by: conjugate, scaling, limit at infinity.
+    shrink = _special.shrink(x)
+    term = shrink * x
+    root = ops.sqrt(term * term + b * (shrink * shrink))
+    den = root * _special.unshrink(x)
+    term_2 = -coef * (1.0 / (0.5 * x - 0.5 * den) * (1.0 / den))
+    chosen = ops.where(x < 0.0, term_2, 0.5 * (1.0 / root * term) + 0.5)
+    poly = 0.5 * _special.sign(x) + 0.5
+    dy_dx = ops.where(ops.abs(x) == float("inf"), poly, chosen)
     return (dy_dx,)
 
 

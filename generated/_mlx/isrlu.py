@@ -8,15 +8,17 @@ from .._runtime.mlx import primitives
 from .._runtime.mlx.function import Function as _Function
 from .._runtime.mlx.modules import Activation as _Activation
 from .._specs import SPECS as _SPECS
+from . import _special
 
 
 def value(x, alpha):
     """y = Piecewise((x, x >= 0), (x/sqrt(alpha*x**2 + 1), True))"""
-    # x < 0. Rewritten by: dominant term.
-    poly = alpha * x * x + 1.0
-    inv_x = 1.0 / x
-    term = -1.0 / primitives.sqrt(alpha + inv_x * inv_x)
-    y_left = primitives.where(poly < 2.0, 1.0 / primitives.sqrt(poly) * x, term)
+    # x < 0. Rewritten by: scaling, limit at infinity.
+    shrink = _special.shrink(x)
+    term = shrink * x
+    term_2 = 1.0 / primitives.sqrt(shrink * shrink + alpha * term * term) * term
+    coef = -1.0 / primitives.sqrt(alpha)
+    y_left = primitives.where(mx.abs(x) == float("inf"), coef, term_2)
     return primitives.where(x < 0.0, y_left, x)
 
 
@@ -40,24 +42,6 @@ def curvatures(x, alpha):
     return (primitives.where(x < 0.0, d2y_dx2_left, 0.0),)
 
 
-def traceable(x, alpha):
-    """The activation, written so that a framework can differentiate or export it."""
-    # These depend on no input.
-    frozen_alpha = mx.stop_gradient(alpha)
-    x_negative = x < 0.0
-    mask = alpha * x * x + 1.0 < 2.0
-    live_alpha = primitives.where(x_negative, alpha, frozen_alpha)
-    frozen_x = mx.stop_gradient(x)
-    live_x = primitives.where(x_negative, x, frozen_x)
-    live_x_2 = primitives.where(mask, live_x, frozen_x)
-    term = primitives.where(mask, live_alpha, frozen_alpha) * live_x_2
-    inv_den = 1.0 / primitives.where(mask, frozen_x, live_x)
-    poly = primitives.where(mask, frozen_alpha, live_alpha) + inv_den * inv_den
-    term_2 = 1.0 / primitives.sqrt(term * live_x_2 + 1.0) * live_x_2
-    chosen = primitives.where(mask, term_2, -1.0 / primitives.sqrt(poly))
-    return primitives.where(x_negative, chosen, x)
-
-
 _FUNCTION = _Function(
     _Maths(
         _SPECS["isrlu"],
@@ -65,7 +49,6 @@ _FUNCTION = _Function(
         slopes,
         curvatures,
         pairs=((0, 0),),
-        traceable=traceable,
     )
 )
 

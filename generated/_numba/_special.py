@@ -85,6 +85,23 @@ def _(x):
 
 
 @_routine
+def shrink(x):
+    """A power of two that brings the square of a large x into range, and otherwise 1."""
+    real = type(x)
+    abs_x = abs(x)
+    is_large = abs_x > real(4294967296.0)
+    return where(is_large, real(8.271806125530277e-25), real(1.0))
+
+
+@shrink.in_float64
+def _(x):
+    real = type(x)
+    abs_x = abs(x)
+    is_large = abs_x > real(1.157920892373162e+77)
+    return where(is_large, real(2.191809349008403e-193), real(1.0))
+
+
+@_routine
 def sign(x):
     """The slope of |x|: -1 below zero, and 1 from zero on."""
     real = type(x)
@@ -208,23 +225,6 @@ def _(x):
     poly = real(-4.934802200544676) + r2 * (real(4.058712126416498) + poly)
     wave = real(1.0) + r2 * poly
     return where(is_even, wave, -wave)
-
-
-@_routine
-def shrink(x):
-    """A power of two that brings the square of a large x into range, and otherwise 1."""
-    real = type(x)
-    abs_x = abs(x)
-    is_large = abs_x > real(4294967296.0)
-    return where(is_large, real(8.271806125530277e-25), real(1.0))
-
-
-@shrink.in_float64
-def _(x):
-    real = type(x)
-    abs_x = abs(x)
-    is_large = abs_x > real(1.157920892373162e+77)
-    return where(is_large, real(2.191809349008403e-193), real(1.0))
 
 
 @_routine

@@ -3,17 +3,19 @@
 
 from .._runtime.numba.primitives import sqrt, where
 from .._runtime.numba.primitives import routine as _routine
+from . import _special
 
 
 @_routine
 def value(x, alpha):
     """y = Piecewise((x, x >= 0), (x/sqrt(alpha*x**2 + 1), True))"""
     real = type(x)
-    # x < 0. Rewritten by: dominant term.
-    poly = alpha * x * x + real(1.0)
-    inv_x = real(1.0) / x
-    term = -real(1.0) / sqrt(alpha + inv_x * inv_x)
-    y_left = where(poly < real(2.0), real(1.0) / sqrt(poly) * x, term)
+    # x < 0. Rewritten by: scaling, limit at infinity.
+    shrink = _special.shrink(x)
+    term = shrink * x
+    term_2 = real(1.0) / sqrt(shrink * shrink + alpha * term * term) * term
+    mask = abs(x) == real(float("inf"))
+    y_left = where(mask, -real(1.0) / sqrt(alpha), term_2)
     return where(x < real(0.0), y_left, x)
 
 

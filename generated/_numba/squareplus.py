@@ -30,13 +30,14 @@ def slopes(x, b):
     # These depend on no input.
     coef = real(0.25) * b
 
-    # Rewritten by: dominant term, conjugate.
-    inv_x = real(1.0) / x
-    inv_x2 = inv_x * inv_x
-    root = sqrt(b * inv_x2 + real(1.0))
-    inv_root = real(1.0) / root
-    sign_x = _special.sign(x)
-    inv_den = real(1.0) / (real(0.5) * sign_x - real(0.5) * root)
-    poly = real(0.5) * (inv_root * sign_x) + real(0.5)
-    dy_dx = where(x < real(-0.5), -coef * (inv_x2 * inv_root * inv_den), poly)
+    # Rewritten by: conjugate, scaling, limit at infinity.
+    shrink = _special.shrink(x)
+    term = shrink * x
+    root = sqrt(term * term + b * (shrink * shrink))
+    den = root * _special.unshrink(x)
+    term_2 = real(1.0) / (real(0.5) * x - real(0.5) * den) * (real(1.0) / den)
+    poly = real(0.5) * (real(1.0) / root * term) + real(0.5)
+    chosen = where(x < real(0.0), -coef * term_2, poly)
+    poly_2 = real(0.5) * _special.sign(x) + real(0.5)
+    dy_dx = where(abs(x) == real(float("inf")), poly_2, chosen)
     return (dy_dx,)

@@ -10,16 +10,17 @@ from .._runtime.torch import modules as _modules
 from .._runtime.torch.dispatch import apply as _apply
 from .._runtime.torch.formula import Formula as _Formula
 from .._specs import SPECS as _SPECS
+from . import _special
 
 
 def value(x, alpha):
     """y = Piecewise((x, x >= 0), (x/sqrt(alpha*x**2 + 1), True))"""
-    # x < 0. Rewritten by: dominant term.
-    poly = alpha * x * x + 1.0
-    inv_x = torch.reciprocal(x)
-    term = -torch.reciprocal(torch.sqrt(alpha + inv_x * inv_x))
-    term_2 = torch.reciprocal(torch.sqrt(poly)) * x
-    y_left = torch.where(poly < 2.0, term_2, term)
+    # x < 0. Rewritten by: scaling, limit at infinity.
+    shrink = _special.shrink(x)
+    term = shrink * x
+    inv_den = torch.reciprocal(torch.sqrt(shrink * shrink + alpha * term * term))
+    coef = -torch.reciprocal(torch.sqrt(alpha))
+    y_left = torch.where(torch.abs(x) == float("inf"), coef, inv_den * term)
     return torch.where(x < 0.0, y_left, x)
 
 
@@ -42,22 +43,15 @@ def curvatures(x, alpha):
     return (torch.where(x < 0.0, d2y_dx2_left, 0.0),)
 
 
-def traceable(x, alpha):
-    """The activation, written so that a framework can differentiate or export it."""
-    # These depend on no input.
-    frozen_alpha = alpha.detach()
-    x_negative = x < 0.0
-    mask = alpha * x * x + 1.0 < 2.0
-    live_alpha = torch.where(x_negative, alpha, frozen_alpha)
-    frozen_x = x.detach()
-    live_x = torch.where(x_negative, x, frozen_x)
-    live_x_2 = torch.where(mask, live_x, frozen_x)
-    term = torch.where(mask, live_alpha, frozen_alpha) * live_x_2 * live_x_2
-    inv_den = torch.reciprocal(torch.where(mask, frozen_x, live_x))
-    poly = torch.where(mask, frozen_alpha, live_alpha) + inv_den * inv_den
-    term_2 = torch.reciprocal(torch.sqrt(term + 1.0)) * live_x_2
-    chosen = torch.where(mask, term_2, -torch.reciprocal(torch.sqrt(poly)))
-    return torch.where(x_negative, chosen, x)
+def portable(x, alpha):
+    """The activation in operations that every exporter keeps. It is not for differentiating."""
+    # x < 0. Rewritten by: scaling, limit at infinity.
+    shrink = _special.shrink(x)
+    term = shrink * x
+    inv_den = torch.reciprocal(torch.sqrt(shrink * shrink + alpha * term * term))
+    coef = -torch.reciprocal(torch.sqrt(alpha))
+    y_left = torch.where(torch.abs(x) == float("inf"), coef, inv_den * term)
+    return torch.where(x < 0.0, y_left, x)
 
 
 _FORMULA = _Formula(
@@ -66,8 +60,7 @@ _FORMULA = _Formula(
     slopes,
     curvatures,
     pairs=((0, 0),),
-    portable=traceable,
-    traceable=traceable,
+    portable=portable,
 )
 
 

@@ -33,14 +33,16 @@ def slopes(x, b):
     # These depend on no input.
     coef = 0.25 * b
 
-    # Rewritten by: dominant term, conjugate.
-    inv_x = torch.reciprocal(x)
-    inv_x2 = inv_x * inv_x
-    root = torch.sqrt(b * inv_x2 + 1.0)
-    inv_root = torch.reciprocal(root)
-    sign_x = _special.sign(x)
-    term = inv_x2 * inv_root * torch.reciprocal(0.5 * sign_x - 0.5 * root)
-    dy_dx = torch.where(x < -0.5, -coef * term, 0.5 * (inv_root * sign_x) + 0.5)
+    # Rewritten by: conjugate, scaling, limit at infinity.
+    shrink = _special.shrink(x)
+    term = shrink * x
+    root = torch.sqrt(term * term + b * (shrink * shrink))
+    den = root * _special.unshrink(x)
+    term_2 = torch.reciprocal(0.5 * x - 0.5 * den) * torch.reciprocal(den)
+    poly = 0.5 * (torch.reciprocal(root) * term) + 0.5
+    chosen = torch.where(x < 0.0, -coef * term_2, poly)
+    mask = torch.abs(x) == float("inf")
+    dy_dx = torch.where(mask, 0.5 * _special.sign(x) + 0.5, chosen)
     return (dy_dx,)
 
 

@@ -5,16 +5,18 @@ import triton
 import triton.language as tl
 
 from .._runtime.triton import primitives
+from . import _special
 
 
 @triton.jit
 def value(x, alpha):
     """y = Piecewise((x, x >= 0), (x/sqrt(alpha*x**2 + 1), True))"""
-    # x < 0. Rewritten by: dominant term.
-    poly = alpha * x * x + 1.0
-    inv_x = primitives.reciprocal(x)
-    term = -1.0 * primitives.rsqrt(alpha + inv_x * inv_x)
-    y_left = tl.where(poly < 2.0, primitives.rsqrt(poly) * x, term)
+    # x < 0. Rewritten by: scaling, limit at infinity.
+    shrink = _special.shrink(x)
+    term = shrink * x
+    term_2 = primitives.rsqrt(shrink * shrink + alpha * term * term) * term
+    coef = -1.0 * primitives.rsqrt(alpha)
+    y_left = tl.where(tl.abs(x) == float("inf"), coef, term_2)
     return tl.where(x < 0.0, y_left, x)
 
 

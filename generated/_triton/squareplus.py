@@ -30,13 +30,15 @@ def slopes(x, b):
     # These depend on no input.
     coef = 0.25 * b
 
-    # Rewritten by: dominant term, conjugate.
-    inv_x = primitives.reciprocal(x)
-    inv_x2 = inv_x * inv_x
-    poly = b * inv_x2 + 1.0
-    rsqrt_poly = primitives.rsqrt(poly)
-    sign_x = _special.sign(x)
-    inv_den = primitives.reciprocal(0.5 * sign_x - 0.5 * primitives.sqrt(poly))
-    term = -1.0 * coef * (inv_x2 * rsqrt_poly * inv_den)
-    dy_dx = tl.where(x < -0.5, term, 0.5 * (rsqrt_poly * sign_x) + 0.5)
+    # Rewritten by: conjugate, scaling, limit at infinity.
+    shrink = _special.shrink(x)
+    term = shrink * x
+    poly = term * term + b * (shrink * shrink)
+    den = primitives.sqrt(poly) * _special.unshrink(x)
+    inv_den = primitives.reciprocal(0.5 * x - 0.5 * den)
+    term_2 = -1.0 * coef * (inv_den * primitives.reciprocal(den))
+    poly_2 = 0.5 * (primitives.rsqrt(poly) * term) + 0.5
+    chosen = tl.where(x < 0.0, term_2, poly_2)
+    poly_3 = 0.5 * _special.sign(x) + 0.5
+    dy_dx = tl.where(tl.abs(x) == float("inf"), poly_3, chosen)
     return (dy_dx,)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from sympy import Abs, Add, Expr, Mul, Poly, Symbol, cos, cosh, exp, log, oo, sin, sqrt
+from sympy import Abs, Add, Expr, Mul, Poly, S, Symbol, cos, cosh, exp, log, oo, sin, sqrt
 
 from ...algebra import functions as f
 from ...algebra.calculus import symbols_in
@@ -20,7 +20,15 @@ from .witness import Witness
 def scaled_roots(form: Expr, trial: Trial) -> Expr:
     """sqrt(x**2 + c) as sqrt((s x)**2 + c s**2) / s, with s small where x is large."""
 
+    roots: dict[Expr, tuple[Expr, Expr, Symbol]] = {}
+
     def scale(node: Expr) -> Expr:
+        for part in Mul.make_args(node) if node.is_Mul else ():
+            # In x / sqrt(x**2 + c) the scale cancels, and the root's reciprocal stays normal.
+            if part.is_Pow and part.base in roots and part.exp.is_negative:
+                root, s, x = roots[part.base]
+                if node.as_powers_dict().get(x, S.Zero).is_positive:
+                    node = node / x * part.base * f.Product(s, x) / root
         if not (node.is_Pow and node.exp.is_Rational and node.exp.q == 2 and node.base.is_Add):
             return node
         inputs = [x for x in trial.inputs if depends(node, [x])]
@@ -32,7 +40,9 @@ def scaled_roots(form: Expr, trial: Trial) -> Expr:
             return node
         s = f.Scale(inputs[0] if len(inputs) == 1 else Add(*(Abs(x) / 2 for x in inputs)))
         terms = Add(*(_homogeneous(term, 2, s, inputs) for term in node.base.args))
-        return f.Product(sqrt(terms), 1 / s) ** node.exp.p
+        scaled = f.Product(sqrt(terms), 1 / s)
+        roots[scaled] = sqrt(terms), s, inputs[0]
+        return scaled**node.exp.p
 
     return bottom_up(form, scale)
 
