@@ -20,7 +20,7 @@ from .stages.render import render
 from .stages.screen import screen
 from .stages.stabilize import stabilize
 
-# The code whose change makes a remembered result stale.
+# The code whose change makes a remembered result stale. `[dnps]` is the stages before `lower`.
 _SEARCH = ("model.py", "algebra/*.py", "ir/*.py", "stages/[dnps]*.py", "stages/stabilize/*.py")
 _PROOF = (*_SEARCH, "stages/lower.py", "stages/prove/*.py", "stages/prove/exact/*.py")
 

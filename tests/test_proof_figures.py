@@ -12,7 +12,7 @@ from scipy.stats import norm
 from sympy import Abs, Eq, Max, Piecewise, atan, exp, log, oo, pi, sign, sin, sqrt, tanh
 
 from symact import Param, SymactError, activation, claims
-from symact.fitting.as_typed import in_numpy
+from symact.fitting.numpy_form import in_numpy
 from symact.source import find, load
 from symact.stages.define import define
 

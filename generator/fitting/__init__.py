@@ -16,7 +16,7 @@ from ..presets import Fit
 from ..stages.define import define
 
 with needs_extra("fit"):
-    from .as_typed import Array, in_numpy
+    from .numpy_form import Array, in_numpy
     from .search import Problem, nearest, search
     from .targets import Target, sampled
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import least_squares
 
-from .as_typed import Array
+from .numpy_form import Array
 
 STARTS = 12
 # A coefficient of size 1 / RIDGE is as unwelcome as the error itself.

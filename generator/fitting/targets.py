@@ -11,7 +11,7 @@ from scipy import special
 from ..definition import Definition
 from ..errors import SymactError
 from ..stages.define import define
-from .as_typed import Array, in_numpy
+from .numpy_form import Array, in_numpy
 
 TARGETS: dict[str, Callable[[Array], Array]] = {
     "identity": lambda x: x,

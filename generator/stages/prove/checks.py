@@ -18,11 +18,11 @@ from ...errors import SymactError
 from ...ir.program import Node, Precision
 from ...ir.symbolic import to_sympy
 from ...model import Activation, Lowered, Piece, Pieces, Wrt
-from .as_typed import with_wheres
 from .exact.identities import vanishing, within
 from .exact.normal_form import NormalForm
 from .exact.products import ZERO, Undefined, Value
 from .sampling import Mismatch, Quotients, Row, agree, mp, on_path, rows_around
+from .wheres import with_wheres
 
 WORK = 1_000_000
 DEFINITION, PRINTED, EMITTED = "the definition", "the derivation", "the generated code"

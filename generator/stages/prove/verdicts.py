@@ -10,7 +10,6 @@ from ...algebra.precise import as_float
 from ...claims import Claim
 from ...model import Pieces
 from . import costs
-from .as_typed import with_wheres
 from .bounds import is_nonnegative
 from .exact.identities import is_zero, within
 from .limits import exact_limit, limit
@@ -20,6 +19,7 @@ from .report import NOTHING, Finding, Phrase, Status, joined, say, shown
 from .sampling import Quotients, on_path, rows_around
 from .signal import Signal
 from .steps import where
+from .wheres import with_wheres
 
 
 class Judge:
