@@ -2,32 +2,24 @@
 
 import torch
 import torch.nn.functional as F
+from torch_cases import kat, raglu, ralu, rani
 
 
-def _by_column(parameter, x, size=1):
-    """Each coefficient as a row, with its group's value in each column."""
-    table = parameter.reshape(-1, size)
-    return table.repeat_interleave(x.shape[-1] // len(table), 0).unbind(1)
-
-
-def _rani(x, alpha, lam):
-    (alpha,), (lam,) = _by_column(alpha, x), _by_column(lam, x)
-    right = lam * x * (1 + alpha * x.abs()) / (1 + x.abs())
-    return torch.where(x >= 0, right, lam * alpha * (x.exp() - 1))
+def _by_column(parameter, x):
+    """Its group's value for each column."""
+    return parameter.reshape(-1).repeat_interleave(x.shape[-1] // parameter.numel())
 
 
 def _kat(x, weight_numerator, weight_denominator):
-    top = sum(a * x**k for k, a in enumerate(_by_column(weight_numerator, x, 6)))
-    terms = enumerate(_by_column(weight_denominator, x, 4), 1)
-    return top / (1 + sum((b * x**k).abs() for k, b in terms))
+    return kat(x, weight_numerator, weight_denominator.reshape(-1, 4))
 
 
 FORMULAS = {
-    "ralu": lambda x: (x**3 + x) / (x**2 + 3),
-    "raglu": lambda gate, val: (gate**3 + gate) / (gate**2 + 3) * val,
+    "ralu": ralu,
+    "raglu": raglu,
     "swiglu": lambda gate, val: F.silu(gate) * val,
     "isrlu": lambda x, alpha: torch.where(x >= 0, x, x / (1 + alpha * x**2).sqrt()),
-    "rani": _rani,
+    "rani": lambda x, alpha, lam: rani(x, _by_column(alpha, x), _by_column(lam, x)),
     "kat": _kat,
 }
 
