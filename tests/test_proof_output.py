@@ -48,6 +48,15 @@ def test_a_users_names_and_text_stay_theirs():
     assert "α = 0.5, alpha = 2, h = 1.5, u = 0.1, 変 = 0.3" in text
 
 
+def test_markdown_keeps_code_and_escapes_the_rest():
+    @activation
+    def quoted(x):
+        """Call `f(x, a_b=1)`, not a_b or ` <b>."""
+        return x
+
+    assert r"Call `f(x, a_b=1)`, not a\_b or \` \<b>." in FORMATS["markdown"]([proof_of(quoted)])
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs TeX")
 def test_latex_compiles_within_the_margins(tmp_path):
     definitions = [awkward, *map(find, ("ralu", "rani", "rational_b", "clamped_swiglu"))]

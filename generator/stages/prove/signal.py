@@ -215,8 +215,9 @@ def _fixed(value: float, decimals: int) -> str:
 
 def signal_topic(signal: Signal) -> Topic:
     activation = signal.activation
+    drawn = "$Z$ is" if len(activation.inputs) == 1 else "$Z$ and $Z′$ are independent and"
     note = say(
-        "$Z$ is standard normal, and a layer has weights of mean zero and variance 1/fan-in. "
+        f"{drawn} standard normal, and a layer has weights of mean zero and variance 1/fan-in. "
         "The figures are by Gauss-Legendre quadrature, for second moments from 1/1024 to 1024."
     )
     if signal.obstacle:

@@ -155,7 +155,12 @@ def _markdown(proof: Proof) -> Iterator[str]:
         return f"${_GLUE.join(safe.split())}$"
 
     def escape(words: str) -> str:
-        return re.sub(r"([\\`*_$<\[#])", r"\\\1", words)
+        # A docstring's `code` is Markdown already, and is kept whole on its line.
+        return re.sub(
+            r"(`[\w .,=()\[\]-]+`)(?!`)|[\\`*_$<\[#]",
+            lambda found: found[1].replace(" ", _GLUE) if found[1] else f"\\{found[0]}",
+            words,
+        )
 
     def block(words: str, first: str = "") -> list[str]:
         return _wrapped(words, first, " " * len(first), break_words=False)
