@@ -67,6 +67,10 @@ class Spec:
         for kind in ("input", "parameter", "setting"):
             object.__setattr__(self, f"{kind}s", tuple(a for a in self.arguments if a.kind == kind))
 
+    def free_name(self, name: str) -> str:
+        """One of a layer's own names, which gives way to a parameter or setting called so."""
+        return f"{name}_" if any(a.name == name for a in self.parameters + self.settings) else name
+
     def preset(self, name: str | None) -> Mapping[str, tuple[float, ...]]:
         """The initial value of every parameter, under the preset or by default."""
         if name is not None and name not in self.presets:

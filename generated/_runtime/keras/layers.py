@@ -135,8 +135,7 @@ class GatedLayer(_Stored):
         return self._function(halves, self._options(), self.axis)
 
     def _keyword(self, name: str) -> str:
-        """One of our own names, which gives way to the definition's."""
-        return f"{name}_" if name in self._attributes else name
+        return self._function.spec.free_name(name)
 
     def get_config(self) -> dict[str, Any]:
         own: dict[str, Any] = {"in_features": self.in_features, "out_features": self.out_features}

@@ -93,20 +93,17 @@ class GatedLayer(_Stored):
             self.proj = Linear(in_features, 2 * out_features, bias)
             self.proj.set_dtype(dtype or mx.float32)
         elif gate is not None and val is not None and in_features is None and out_features is None:
-            self[self._branch("gate")], self[self._branch("val")] = gate, val
+            key = self._function.spec.free_name
+            self[key("gate")], self[key("val")] = gate, val
         else:
             raise TypeError(
                 f"{type(self).__name__} takes in_features and out_features, or gate= and val="
             )
 
-    def _branch(self, name: str) -> str:
-        """A ready module's key, which gives way to a parameter or setting of that name."""
-        spec = self._function.spec
-        return f"{name}_" if any(a.name == name for a in spec.parameters + spec.settings) else name
-
     def __call__(self, x: mx.array) -> mx.array:
         if "proj" not in self:
-            halves = [self[self._branch(name)](x) for name in ("gate", "val")]
+            key = self._function.spec.free_name
+            halves = [self[key(name)](x) for name in ("gate", "val")]
             return self._function(halves, self._options(), self.axis)
         if self.axis in (-1, x.ndim - 1):
             return self._function((self.proj(x),), self._options(), -1, "gate_first")

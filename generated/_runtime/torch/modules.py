@@ -135,8 +135,7 @@ class GatedLayer(FormulaModule):
         if in_features is not None and out_features is not None and gate is None and val is None:
             self.proj = nn.Linear(in_features, 2 * out_features, bias, device, dtype)
         elif in_features is None and out_features is None and gate is not None and val is not None:
-            taken = [a.name for a in self._formula.spec.parameters + self._formula.spec.settings]
-            self._branches = [name + "_" * (name in taken) for name in ("gate", "val")]
+            self._branches = [self._formula.spec.free_name(name) for name in ("gate", "val")]
             for name, module in zip(self._branches, (gate, val), strict=True):
                 setattr(self, name, module)
         else:

@@ -233,13 +233,9 @@ def _is_negative(expr: Expr) -> bool:
 def _negated(expr: Expr) -> Expr:
     """Without the multiplying out that -expr would do."""
     number, rest = expr.as_coeff_Mul()
-    return (
-        -number
-        if rest == 1
-        else rest
-        if number == -1
-        else Mul(-number, *Mul.make_args(rest), evaluate=False)
-    )
+    if rest == 1:
+        return -number
+    return rest if number == -1 else Mul(-number, *Mul.make_args(rest), evaluate=False)
 
 
 def _place(factor: Expr) -> int:
