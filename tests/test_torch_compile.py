@@ -196,7 +196,7 @@ def test_export_for_inference_leaves_the_derivatives_out(device):
     with torch.no_grad():
         lean = torch.export.export(model, (x,))
     assert torch.equal(lean.module()(x), whole.module()(x))
-    assert len(lean.graph.nodes) < len(whole.graph.nodes) or model[1]._formula.traceable
+    assert len(lean.graph.nodes) < len(whole.graph.nodes)
 
 
 def in_onnxruntime(model, example, x):
