@@ -33,12 +33,6 @@ def curvatures(gate, val):
     return (d2y_dgate2, d2y_dgate_dval)
 
 
-def traceable(gate, val):
-    """The activation, written so that a framework can differentiate or export it."""
-    # Rewritten by: polynomial division.
-    return (1.0 - 2.0 * (1.0 / (gate * gate + 3.0))) * gate * val
-
-
 _FUNCTION = _Function(
     _Maths(
         _SPECS["raglu"],
@@ -46,7 +40,7 @@ _FUNCTION = _Function(
         slopes,
         curvatures,
         pairs=((0, 0), (0, 1)),
-        traceable=traceable,
+        traceable=value,
     )
 )
 

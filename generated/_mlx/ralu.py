@@ -29,12 +29,6 @@ def curvatures(x):
     return (d2y_dx2,)
 
 
-def traceable(x):
-    """The activation, written so that a framework can differentiate or export it."""
-    # Rewritten by: polynomial division.
-    return (1.0 - 2.0 * (1.0 / (x * x + 3.0))) * x
-
-
 _FUNCTION = _Function(
     _Maths(
         _SPECS["ralu"],
@@ -42,7 +36,7 @@ _FUNCTION = _Function(
         slopes,
         curvatures,
         pairs=((0, 0),),
-        traceable=traceable,
+        traceable=value,
     )
 )
 

@@ -43,24 +43,13 @@ def curvatures(x, alpha):
     return (torch.where(x < 0.0, d2y_dx2_left, 0.0),)
 
 
-def portable(x, alpha):
-    """The activation in operations that every exporter keeps. It is not for differentiating."""
-    # x < 0. Rewritten by: scaling, limit at infinity.
-    shrink = _special.shrink(x)
-    term = shrink * x
-    inv_den = torch.reciprocal(torch.sqrt(shrink * shrink + alpha * term * term))
-    coef = -torch.reciprocal(torch.sqrt(alpha))
-    y_left = torch.where(torch.abs(x) == float("inf"), coef, inv_den * term)
-    return torch.where(x < 0.0, y_left, x)
-
-
 _FORMULA = _Formula(
     _SPECS["isrlu"],
     value,
     slopes,
     curvatures,
     pairs=((0, 0),),
-    portable=portable,
+    portable=value,
 )
 
 

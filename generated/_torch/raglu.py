@@ -39,20 +39,14 @@ def curvatures(gate, val):
     return (d2y_dgate2, d2y_dgate_dval)
 
 
-def traceable(gate, val):
-    """The activation, written so that a framework can differentiate or export it."""
-    # Rewritten by: polynomial division.
-    return (1.0 - 2.0 * torch.reciprocal(gate * gate + 3.0)) * gate * val
-
-
 _FORMULA = _Formula(
     _SPECS["raglu"],
     value,
     slopes,
     curvatures,
     pairs=((0, 0), (0, 1)),
-    portable=traceable,
-    traceable=traceable,
+    portable=value,
+    traceable=value,
 )
 
 

@@ -34,20 +34,14 @@ def curvatures(x):
     return (d2y_dx2,)
 
 
-def traceable(x):
-    """The activation, written so that a framework can differentiate or export it."""
-    # Rewritten by: polynomial division.
-    return (1.0 - 2.0 * torch.reciprocal(x * x + 3.0)) * x
-
-
 _FORMULA = _Formula(
     _SPECS["ralu"],
     value,
     slopes,
     curvatures,
     pairs=((0, 0),),
-    portable=traceable,
-    traceable=traceable,
+    portable=value,
+    traceable=value,
 )
 
 

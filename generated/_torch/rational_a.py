@@ -255,22 +255,6 @@ def curvatures(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     )
 
 
-def portable(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
-    """The activation in operations that every exporter keeps. It is not for differentiating."""
-    # These depend on no input.
-    abs_den0 = torch.abs(den0)
-    abs_den1 = torch.abs(den1)
-    abs_den2 = torch.abs(den2)
-    abs_den3 = torch.abs(den3)
-
-    # Rewritten by: limit at infinity.
-    abs_x = torch.abs(x)
-    poly = abs_x * (abs_den1 + abs_x * (abs_den2 + abs_den3 * abs_x))
-    poly_2 = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
-    term = torch.reciprocal(1.0 + abs_x * (abs_den0 + poly)) * poly_2
-    return torch.where(abs_x == float("inf"), x, term)
-
-
 _FORMULA = _Formula(
     _SPECS["rational_a"],
     value,
@@ -283,7 +267,7 @@ _FORMULA = _Formula(
         (6, 9), (6, 10), (7, 7), (7, 8), (7, 9), (7, 10), (8, 8), (8, 9), (8, 10), (9, 9), (9, 10),
         (10, 10),
     ),
-    portable=portable,
+    portable=value,
 )
 
 

@@ -188,18 +188,6 @@ def curvatures(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     )
 
 
-def portable(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
-    """The activation in operations that every exporter keeps. It is not for differentiating."""
-    # These depend on no input.
-    coef = num5 * torch.reciprocal(torch.abs(den3))
-
-    # Rewritten by: limit at infinity.
-    den = torch.abs(x * (den0 + x * (den1 + x * (den2 + den3 * x)))) + 1.0
-    poly = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
-    mask = torch.abs(x) == float("inf")
-    return torch.where(mask, coef * x, torch.reciprocal(den) * poly)
-
-
 _FORMULA = _Formula(
     _SPECS["rational_b"],
     value,
@@ -212,7 +200,7 @@ _FORMULA = _Formula(
         (6, 9), (6, 10), (7, 7), (7, 8), (7, 9), (7, 10), (8, 8), (8, 9), (8, 10), (9, 9), (9, 10),
         (10, 10),
     ),
-    portable=portable,
+    portable=value,
 )
 
 

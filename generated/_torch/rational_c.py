@@ -202,18 +202,6 @@ def curvatures(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3, de
     )
 
 
-def portable(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3, den4):
-    """The activation in operations that every exporter keeps. It is not for differentiating."""
-    # These depend on no input.
-    coef = num5 * torch.reciprocal(torch.abs(den4))
-
-    # Rewritten by: limit at infinity.
-    size = torch.abs(den0 + x * (den1 + x * (den2 + x * (den3 + den4 * x))))
-    poly = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
-    term = torch.reciprocal(size + 0.1) * poly
-    return torch.where(torch.abs(x) == float("inf"), coef * x, term)
-
-
 _FORMULA = _Formula(
     _SPECS["rational_c"],
     value,
@@ -227,7 +215,7 @@ _FORMULA = _Formula(
         (7, 9), (7, 10), (7, 11), (8, 8), (8, 9), (8, 10), (8, 11), (9, 9), (9, 10), (9, 11),
         (10, 10), (10, 11), (11, 11),
     ),
-    portable=portable,
+    portable=value,
 )
 
 

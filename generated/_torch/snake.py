@@ -77,16 +77,6 @@ def curvatures(x, alpha):
     return (d2y_dx2, d2y_dx_dalpha, d2y_dalpha2)
 
 
-def portable(x, alpha):
-    """The activation in operations that every exporter keeps. It is not for differentiating."""
-    # These depend on no input.
-    inverse = torch.reciprocal(alpha + 1e-09)
-
-    # Rewritten by: limit at infinity.
-    sin_u = torch.sin(_special.finite(alpha * x))
-    return x + inverse * (sin_u * sin_u)
-
-
 def _series_1(t):
     """The Chebyshev series of (2000000000*sqrt(t)*sin(sqrt(t))*cos(sqrt(t)) +
     2000000000*t*sin(sqrt(t))**2 - 2000000000*t*cos(sqrt(t))**2)/t**2 on [0, 1/4].
@@ -141,7 +131,7 @@ _FORMULA = _Formula(
     slopes,
     curvatures,
     pairs=((0, 0), (0, 1), (1, 1)),
-    portable=portable,
+    portable=value,
 )
 
 

@@ -38,20 +38,13 @@ def curvatures(x):
     return (d2y_dx2,)
 
 
-def portable(x):
-    """The activation in operations that every exporter keeps. It is not for differentiating."""
-    # Rewritten by: dominant term, symmetry.
-    inv_den = torch.reciprocal(torch.reciprocal(torch.abs(x)) + 1.0)
-    return inv_den * _special.sign(x)
-
-
 _FORMULA = _Formula(
     _SPECS["softsign"],
     value,
     slopes,
     curvatures,
     pairs=((0, 0),),
-    portable=portable,
+    portable=value,
 )
 
 

@@ -57,28 +57,13 @@ def curvatures(x, b):
     return (d2y_dx2,)
 
 
-def portable(x, b):
-    """The activation in operations that every exporter keeps. It is not for differentiating."""
-    # These depend on no input.
-    coef = 0.25 * b
-
-    # Rewritten by: conjugate, scaling.
-    term = 0.5 * x
-    shrink = _special.shrink(x)
-    term_2 = shrink * x
-    root = torch.sqrt(term_2 * term_2 + b * (shrink * shrink))
-    term_3 = 0.5 * (root * _special.unshrink(x))
-    term_4 = -coef * torch.reciprocal(term - term_3)
-    return torch.where(x < 0.0, term_4, term + term_3)
-
-
 _FORMULA = _Formula(
     _SPECS["squareplus"],
     value,
     slopes,
     curvatures,
     pairs=((0, 0),),
-    portable=portable,
+    portable=value,
 )
 
 
