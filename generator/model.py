@@ -1,7 +1,7 @@
 """The frozen records that pass between the stages."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from sympy import Expr, Symbol
@@ -144,7 +144,7 @@ class Stabilized:
     # Whether a framework that differentiates the value's forms gets accurate derivatives.
     traceable: bool
     # Cheaper forms of the inputs' slopes, where there are any, that do for a 16-bit result.
-    half_forms: Mapping[Wrt, tuple[Form, ...]]
+    half_forms: Mapping[Wrt, tuple[Form, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
