@@ -41,7 +41,8 @@ def remembered(activation: Activation, code: tuple[str, ...], compute: Callable[
     path = (
         folder() / "stages" / digest(portable, sympy.srepr(activation.formula), code, _code(code))
     )
-    with contextlib.suppress(OSError, pickle.UnpicklingError, EOFError):
+    # Unpickling calls SymPy's constructors, which would rearrange what was left unevaluated.
+    with contextlib.suppress(OSError, pickle.UnpicklingError, EOFError), sympy.evaluate(False):
         return pickle.loads(path.read_bytes())
     result = compute()
     # A cache that cannot be written only costs time.

@@ -8,7 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from symact import pipeline
+from symact.backends import select
 from symact.commands.main import main
+from symact.source import find
 from symact.stages import write as writing
 
 SOURCE = """\
@@ -69,6 +72,13 @@ def test_the_bytes_depend_on_no_hash_seed_path_or_cache(source, tmp_path):
         outputs.append(contents(folder / f"out{seed}"))
     assert generate(source) == 0
     assert outputs[0] == outputs[1] == contents(tmp_path / "out")
+
+
+def test_the_cache_gives_back_what_was_put_in(tmp_path, monkeypatch):
+    monkeypatch.setenv("SYMACT_CACHE", str(tmp_path))
+    definitions, backends = [find("hardswish"), find("rational_a")], select(["torch"])
+    cold, warm = (pipeline.generate(definitions, backends) for _ in range(2))
+    assert cold == warm == pipeline.generate(definitions, backends, use_cache=False)
 
 
 def test_files_of_a_removed_activation_or_backend_are_pruned(source):

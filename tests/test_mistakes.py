@@ -58,7 +58,11 @@ def out(tmp_path_factory):
         ("return x +", BODY, "invalid syntax"),
         ("return Add(*(x / (x**2 + k) for k in range(1, 400)))", DEFINITION, "the limit is 1000"),
         ("for _ in range(16): x = x + tanh(x) * x\n    return x", DEFINITION, "too deeply nested"),
-        ("for k in range(15): x = Add(x, sigmoid(x, evaluate=False), k)\n    return x", DEFINITION, "when written out"),
+        (
+            "for _ in range(15): x += sigmoid(x, evaluate=False)\n    return x",
+            DEFINITION,
+            "when written out",
+        ),
         ("for _ in range(9): x = x**2 + 1\n    return x", DEFINITION, "512 as its degree"),
         ("return x**1000", DEFINITION, "the limit is 64"),
         ("return x\n@activation\ndef f(x):\n    return -x", BODY + 1, "duplicate name"),

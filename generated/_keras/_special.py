@@ -28,20 +28,6 @@ def tanh(x):
         return ops.where(abs_x < 0.625, near, ops.where(x < 0.0, -far, far))
 
 
-def shrink(x):
-    """A power of two that brings the square of a large x into range, and otherwise 1."""
-    if x.dtype == ops.float64:
-        abs_x = ops.abs(x)
-        is_large = abs_x > 1.157920892373162e+77
-        fixed = ops.constant(2.191809349008403e-193, abs_x.dtype)
-        return ops.where(is_large, fixed, 1.0)
-    else:
-        abs_x = ops.abs(x)
-        is_large = abs_x > 4294967296.0
-        fixed = ops.constant(8.271806125530277e-25, abs_x.dtype)
-        return ops.where(is_large, fixed, 1.0)
-
-
 def sign(x):
     """The slope of |x|: -1 below zero, and 1 from zero on."""
     return ops.where(x < 0.0, ops.constant(-1.0, x.dtype), 1.0)
@@ -56,20 +42,6 @@ def finite(x):
     else:
         above_lowest = ops.where(x < -3.4027894e+38, -3.4027894e+38, x)
         return ops.where(x > 3.4027894e+38, 3.4027894e+38, above_lowest)
-
-
-def unshrink(x):
-    """1 / shrink(x)."""
-    if x.dtype == ops.float64:
-        abs_x = ops.abs(x)
-        is_large = abs_x > 1.157920892373162e+77
-        fixed = ops.constant(4.562440617622195e+192, abs_x.dtype)
-        return ops.where(is_large, fixed, 1.0)
-    else:
-        abs_x = ops.abs(x)
-        is_large = abs_x > 4294967296.0
-        fixed = ops.constant(1.2089258196146292e+24, abs_x.dtype)
-        return ops.where(is_large, fixed, 1.0)
 
 
 def log1p(x):

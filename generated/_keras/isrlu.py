@@ -7,17 +7,14 @@ from .._runtime.keras.function import Function as _Function
 from .._runtime.keras.function import serializable as _serializable
 from .._runtime.keras.layers import Activation as _Activation
 from .._specs import SPECS as _SPECS
-from . import _special
 
 
 def value(x, alpha):
     """y = Piecewise((x, x >= 0), (x/sqrt(alpha*x**2 + 1), True))"""
-    # x < 0. Rewritten by: scaling, limit at infinity.
-    shrink = _special.shrink(x)
-    term = shrink * x
-    term_2 = 1.0 / ops.sqrt(shrink * shrink + alpha * term * term) * term
-    mask = ops.abs(x) == float("inf")
-    y_left = ops.where(mask, -1.0 / ops.sqrt(alpha), term_2)
+    # x < 0. Rewritten by: saturated root.
+    poly = alpha * x * x + 1.0
+    term = 1.0 / ops.sqrt(poly) * x
+    y_left = ops.where(poly == float("inf"), -1.0 / ops.sqrt(alpha), term)
     return ops.where(x < 0.0, y_left, x)
 
 

@@ -15,13 +15,11 @@ def value(x, b):
     # These depend on no input.
     coef = 0.25 * b
 
-    # Rewritten by: conjugate, scaling.
+    # Rewritten by: conjugate, saturated root.
     term = 0.5 * x
-    shrink = _special.shrink(x)
-    term_2 = shrink * x
-    root = ops.sqrt(term_2 * term_2 + b * (shrink * shrink))
-    term_3 = 0.5 * (root * _special.unshrink(x))
-    return ops.where(x < 0.0, -coef * (1.0 / (term - term_3)), term + term_3)
+    poly = b + x * x
+    term_2 = 0.5 * ops.where(poly == float("inf"), ops.abs(x), ops.sqrt(poly))
+    return ops.where(x < 0.0, -coef * (1.0 / (term - term_2)), term + term_2)
 
 
 def slopes(x, b):
@@ -29,15 +27,13 @@ def slopes(x, b):
     # These depend on no input.
     coef = 0.25 * b
 
-    # Rewritten by: conjugate, scaling, limit at infinity.
-    shrink = _special.shrink(x)
-    term = shrink * x
-    root = ops.sqrt(term * term + b * (shrink * shrink))
-    den = root * _special.unshrink(x)
-    term_2 = -coef * (1.0 / (0.5 * x - 0.5 * den) * (1.0 / den))
-    chosen = ops.where(x < 0.0, term_2, 0.5 * (1.0 / root * term) + 0.5)
-    poly = 0.5 * _special.sign(x) + 0.5
-    dy_dx = ops.where(ops.abs(x) == float("inf"), poly, chosen)
+    # Rewritten by: conjugate, saturated root.
+    poly = b + x * x
+    sqrt_poly = ops.sqrt(poly)
+    inv_sqrt_poly = 1.0 / sqrt_poly
+    chosen = ops.where(poly == float("inf"), _special.sign(x), inv_sqrt_poly * x)
+    term = -coef * (inv_sqrt_poly * (1.0 / (0.5 * x - 0.5 * sqrt_poly)))
+    dy_dx = ops.where(x < 0.0, term, 0.5 * chosen + 0.5)
     return (dy_dx,)
 
 

@@ -102,20 +102,6 @@ def erfc_traceable(x):
         return primitives.where(x_negative, poly_5, term_4)
 
 
-def shrink(x):
-    """A power of two that brings the square of a large x into range, and otherwise 1."""
-    if x.dtype == mx.float64:
-        abs_x = mx.abs(x)
-        is_large = abs_x > 1.157920892373162e+77
-        fixed = mx.array(2.191809349008403e-193, abs_x.dtype)
-        return primitives.where(is_large, fixed, 1.0)
-    else:
-        abs_x = mx.abs(x)
-        is_large = abs_x > 4294967296.0
-        fixed = mx.array(8.271806125530277e-25, abs_x.dtype)
-        return primitives.where(is_large, fixed, 1.0)
-
-
 def sign(x):
     """The slope of |x|: -1 below zero, and 1 from zero on."""
     return primitives.where(x < 0.0, mx.array(-1.0, x.dtype), 1.0)
@@ -148,20 +134,6 @@ def finite(x):
     else:
         above_lowest = primitives.where(x < -3.4027894e+38, -3.4027894e+38, x)
         return primitives.where(x > 3.4027894e+38, 3.4027894e+38, above_lowest)
-
-
-def unshrink(x):
-    """1 / shrink(x)."""
-    if x.dtype == mx.float64:
-        abs_x = mx.abs(x)
-        is_large = abs_x > 1.157920892373162e+77
-        fixed = mx.array(4.562440617622195e+192, abs_x.dtype)
-        return primitives.where(is_large, fixed, 1.0)
-    else:
-        abs_x = mx.abs(x)
-        is_large = abs_x > 4294967296.0
-        fixed = mx.array(1.2089258196146292e+24, abs_x.dtype)
-        return primitives.where(is_large, fixed, 1.0)
 
 
 def softplus(x):

@@ -46,7 +46,7 @@ def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     # Rewritten by: common denominator.
     poly = den0 + x * (den1 + x * (den2 + den3 * x))
     dy_dnum0 = 1.0 / (mx.abs(x * poly) + 1.0)
-    sign = _special.sign(1.152921504606847e+18 * x * poly)
+    sign = _special.sign(2.0**60 * x * poly)
     term = dy_dnum0 * sign
     poly_2 = x * (coef_13 + x * (coef_14 + x * (coef_15 - coef_16 * x)))
     poly_3 = (coef_9 + dy_dnum0 * (coef_11 + poly_2) * sign) * x
@@ -106,7 +106,7 @@ def curvatures(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     term = inv_den * poly_3
     term_2 = 2.0 * term * poly_2
     poly_4 = num1 + x * (coef + x * (coef_8 + x * (coef_9 + coef_10 * x)))
-    sign = _special.sign(1.152921504606847e+18 * x * poly)
+    sign = _special.sign(2.0**60 * x * poly)
     term_3 = poly_4 * sign
     term_4 = (coef_5 + x * (coef_11 + coef_12 * x)) * poly_3 * sign
     poly_5 = inv_den * (poly_2 * (term_2 - 2.0 * term_3) - term_4)

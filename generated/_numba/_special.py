@@ -85,23 +85,6 @@ def _(x):
 
 
 @_routine
-def shrink(x):
-    """A power of two that brings the square of a large x into range, and otherwise 1."""
-    real = type(x)
-    abs_x = abs(x)
-    is_large = abs_x > real(4294967296.0)
-    return where(is_large, real(8.271806125530277e-25), real(1.0))
-
-
-@shrink.in_float64
-def _(x):
-    real = type(x)
-    abs_x = abs(x)
-    is_large = abs_x > real(1.157920892373162e+77)
-    return where(is_large, real(2.191809349008403e-193), real(1.0))
-
-
-@_routine
 def sign(x):
     """The slope of |x|: -1 below zero, and 1 from zero on."""
     real = type(x)
@@ -139,7 +122,7 @@ def sin(x):
     """A series in the fraction of a half turn."""
     real = type(x)
     abs_x = abs(x)
-    chosen = where(abs_x < real(8388608.0), real(0.3183098861837907), real(0.0))
+    chosen = where(abs_x < real(2.0**23), real(0.3183098861837907), real(0.0))
     half_turns = x * chosen
     n = rint(half_turns)
     term = real(0.5) * n
@@ -155,8 +138,8 @@ def sin(x):
 def _(x):
     real = type(x)
     abs_x = abs(x)
-    abs_x_below_4_5e_15 = abs_x < real(4503599627370496.0)
-    half_turns = x * where(abs_x_below_4_5e_15, real(0.3183098861837907), real(0.0))
+    chosen = where(abs_x < real(2.0**52), real(0.3183098861837907), real(0.0))
+    half_turns = x * chosen
     n = rint(half_turns)
     term = real(0.5) * n
     is_even = term == rint(term)
@@ -194,7 +177,7 @@ def cos(x):
     """A series in the fraction of a half turn."""
     real = type(x)
     abs_x = abs(x)
-    chosen = where(abs_x < real(8388608.0), real(0.3183098861837907), real(0.0))
+    chosen = where(abs_x < real(2.0**23), real(0.3183098861837907), real(0.0))
     half_turns = x * chosen
     n = rint(half_turns)
     term = real(0.5) * n
@@ -211,8 +194,8 @@ def cos(x):
 def _(x):
     real = type(x)
     abs_x = abs(x)
-    abs_x_below_4_5e_15 = abs_x < real(4503599627370496.0)
-    half_turns = x * where(abs_x_below_4_5e_15, real(0.3183098861837907), real(0.0))
+    chosen = where(abs_x < real(2.0**52), real(0.3183098861837907), real(0.0))
+    half_turns = x * chosen
     n = rint(half_turns)
     term = real(0.5) * n
     is_even = term == rint(term)
@@ -228,28 +211,11 @@ def _(x):
 
 
 @_routine
-def unshrink(x):
-    """1 / shrink(x)."""
-    real = type(x)
-    abs_x = abs(x)
-    is_large = abs_x > real(4294967296.0)
-    return where(is_large, real(1.2089258196146292e+24), real(1.0))
-
-
-@unshrink.in_float64
-def _(x):
-    real = type(x)
-    abs_x = abs(x)
-    is_large = abs_x > real(1.157920892373162e+77)
-    return where(is_large, real(4.562440617622195e+192), real(1.0))
-
-
-@_routine
 def log(x):
     """log(m * 2**e) = log(m) + e log(2), with m near 1."""
     real = type(x)
-    is_tiny = x < real(7.888609052210118e-31)
-    normal = x * where(is_tiny, real(1.152921504606847e+18), real(0.25))
+    is_tiny = x < real(2.0**-100)
+    normal = x * where(is_tiny, real(2.0**60), real(0.25))
     shift = exponent(real(1.4142135623730951) * normal)
     m = normal * exp2i(-shift)
     e = shift + where(is_tiny, real(-60.0), real(2.0))
@@ -266,8 +232,8 @@ def log(x):
 @log.in_float64
 def _(x):
     real = type(x)
-    is_tiny = x < real(7.888609052210118e-31)
-    normal = x * where(is_tiny, real(1.152921504606847e+18), real(0.25))
+    is_tiny = x < real(2.0**-100)
+    normal = x * where(is_tiny, real(2.0**60), real(0.25))
     shift = exponent(real(1.4142135623730951) * normal)
     m = normal * exp2i(-shift)
     e = shift + where(is_tiny, real(-60.0), real(2.0))

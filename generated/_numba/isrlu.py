@@ -3,19 +3,17 @@
 
 from .._runtime.numba.primitives import sqrt, where
 from .._runtime.numba.primitives import routine as _routine
-from . import _special
 
 
 @_routine
 def value(x, alpha):
     """y = Piecewise((x, x >= 0), (x/sqrt(alpha*x**2 + 1), True))"""
     real = type(x)
-    # x < 0. Rewritten by: scaling, limit at infinity.
-    shrink = _special.shrink(x)
-    term = shrink * x
-    term_2 = real(1.0) / sqrt(shrink * shrink + alpha * term * term) * term
-    mask = abs(x) == real(float("inf"))
-    y_left = where(mask, -real(1.0) / sqrt(alpha), term_2)
+    # x < 0. Rewritten by: saturated root.
+    poly = alpha * x * x + real(1.0)
+    poly_is_inf = poly == real(float("inf"))
+    term = real(1.0) / sqrt(poly) * x
+    y_left = where(poly_is_inf, -real(1.0) / sqrt(alpha), term)
     return where(x < real(0.0), y_left, x)
 
 

@@ -33,7 +33,7 @@ def prepare_slopes(num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     abs_den2 = abs(den2)
     abs_den3 = abs(den3)
     coef = den0 * num0
-    coef_2 = real(1.152921504606847e+18) * den0
+    coef_2 = real(2.0**60) * den0
     coef_3 = real(2.0) * num2
     coef_4 = coef_3 - real(2.0) * (num0 * abs_den1)
     coef_5 = den0 * num1
@@ -98,7 +98,7 @@ def slopes(
     poly_7 = den0 * sign + x * (coef_25 + abs_x * (coef_26 + coef_27 * abs_x))
     poly_8 = num1 + x * (coef_3 + x * (coef_8 + x * (coef_11 + coef_16 * x)))
     term_4 = dy_dnum0 * (poly_8 - term_3 * poly_7)
-    dy_dx = where(den < real(1048576.0), term_2 * dy_dnum0, term_4)
+    dy_dx = where(den < real(2.0**20), term_2 * dy_dnum0, term_4)
     dy_dnum1 = dy_dnum0 * x
     dy_dnum2 = dy_dnum1 * x
     dy_dnum3 = dy_dnum2 * x

@@ -51,7 +51,7 @@ def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     # Rewritten by: common denominator.
     poly = den0 + x * (den1 + x * (den2 + den3 * x))
     dy_dnum0 = real(1.0) / (abs(x * poly) + real(1.0))
-    sign = _special.sign(real(1.152921504606847e+18) * x * poly)
+    sign = _special.sign(real(2.0**60) * x * poly)
     term = dy_dnum0 * sign
     poly_2 = x * (coef_13 + x * (coef_15 + x * (coef_16 - coef_17 * x)))
     poly_3 = (coef_9 + dy_dnum0 * (coef_11 + poly_2) * sign) * x

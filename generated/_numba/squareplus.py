@@ -13,14 +13,12 @@ def value(x, b):
     # These depend on no input.
     coef = real(0.25) * b
 
-    # Rewritten by: conjugate, scaling.
+    # Rewritten by: conjugate, saturated root.
     term = real(0.5) * x
-    shrink = _special.shrink(x)
-    term_2 = shrink * x
-    term_3 = sqrt(term_2 * term_2 + b * (shrink * shrink)) * _special.unshrink(x)
-    term_4 = real(0.5) * term_3
-    term_5 = -coef * (real(1.0) / (term - term_4))
-    return where(x < real(0.0), term_5, term + term_4)
+    poly = b + x * x
+    term_2 = real(0.5) * where(poly == real(float("inf")), abs(x), sqrt(poly))
+    term_3 = -coef * (real(1.0) / (term - term_2))
+    return where(x < real(0.0), term_3, term + term_2)
 
 
 @_routine
@@ -30,14 +28,13 @@ def slopes(x, b):
     # These depend on no input.
     coef = real(0.25) * b
 
-    # Rewritten by: conjugate, scaling, limit at infinity.
-    shrink = _special.shrink(x)
-    term = shrink * x
-    root = sqrt(term * term + b * (shrink * shrink))
-    den = root * _special.unshrink(x)
-    term_2 = real(1.0) / (real(0.5) * x - real(0.5) * den) * (real(1.0) / den)
-    poly = real(0.5) * (real(1.0) / root * term) + real(0.5)
-    chosen = where(x < real(0.0), -coef * term_2, poly)
-    poly_2 = real(0.5) * _special.sign(x) + real(0.5)
-    dy_dx = where(abs(x) == real(float("inf")), poly_2, chosen)
+    # Rewritten by: conjugate, saturated root.
+    poly = b + x * x
+    sqrt_poly = sqrt(poly)
+    inv_sqrt_poly = real(1.0) / sqrt_poly
+    inv_den = real(1.0) / (real(0.5) * x - real(0.5) * sqrt_poly)
+    poly_is_inf = poly == real(float("inf"))
+    term = real(0.5) * where(poly_is_inf, _special.sign(x), inv_sqrt_poly * x)
+    term_2 = -coef * (inv_sqrt_poly * inv_den)
+    dy_dx = where(x < real(0.0), term_2, term + real(0.5))
     return (dy_dx,)

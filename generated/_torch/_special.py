@@ -70,20 +70,6 @@ def erfc_traceable(x):
         return torch.where(x_negative, 2.0 - term_2, term_4)
 
 
-def shrink(x):
-    """A power of two that brings the square of a large x into range, and otherwise 1."""
-    if x.dtype == torch.float64:
-        abs_x = torch.abs(x)
-        is_large = abs_x > 1.157920892373162e+77
-        fixed = torch.full_like(abs_x, 2.191809349008403e-193)
-        return torch.where(is_large, fixed, 1.0)
-    else:
-        abs_x = torch.abs(x)
-        is_large = abs_x > 4294967296.0
-        fixed = torch.full_like(abs_x, 8.271806125530277e-25)
-        return torch.where(is_large, fixed, 1.0)
-
-
 def sign(x):
     """The slope of |x|: -1 below zero, and 1 from zero on."""
     return torch.where(x < 0.0, torch.full_like(x, -1.0), 1.0)
@@ -116,20 +102,6 @@ def finite(x):
     else:
         above_lowest = torch.where(x < -3.4027894e+38, -3.4027894e+38, x)
         return torch.where(x > 3.4027894e+38, 3.4027894e+38, above_lowest)
-
-
-def unshrink(x):
-    """1 / shrink(x)."""
-    if x.dtype == torch.float64:
-        abs_x = torch.abs(x)
-        is_large = abs_x > 1.157920892373162e+77
-        fixed = torch.full_like(abs_x, 4.562440617622195e+192)
-        return torch.where(is_large, fixed, 1.0)
-    else:
-        abs_x = torch.abs(x)
-        is_large = abs_x > 4294967296.0
-        fixed = torch.full_like(abs_x, 1.2089258196146292e+24)
-        return torch.where(is_large, fixed, 1.0)
 
 
 def softplus(x):

@@ -10,17 +10,15 @@ from .._runtime.torch import modules as _modules
 from .._runtime.torch.dispatch import apply as _apply
 from .._runtime.torch.formula import Formula as _Formula
 from .._specs import SPECS as _SPECS
-from . import _special
 
 
 def value(x, alpha):
     """y = Piecewise((x, x >= 0), (x/sqrt(alpha*x**2 + 1), True))"""
-    # x < 0. Rewritten by: scaling, limit at infinity.
-    shrink = _special.shrink(x)
-    term = shrink * x
-    inv_den = torch.reciprocal(torch.sqrt(shrink * shrink + alpha * term * term))
+    # x < 0. Rewritten by: saturated root.
+    poly = alpha * x * x + 1.0
+    term = torch.reciprocal(torch.sqrt(poly)) * x
     coef = -torch.reciprocal(torch.sqrt(alpha))
-    y_left = torch.where(torch.abs(x) == float("inf"), coef, inv_den * term)
+    y_left = torch.where(poly == float("inf"), coef, term)
     return torch.where(x < 0.0, y_left, x)
 
 

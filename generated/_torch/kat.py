@@ -38,7 +38,7 @@ def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     abs_den2 = torch.abs(den2)
     abs_den3 = torch.abs(den3)
     coef = den0 * num0
-    coef_2 = 1.152921504606847e+18 * den0
+    coef_2 = 2.0**60 * den0
     coef_3 = 2.0 * num2
     coef_4 = coef_3 - 2.0 * (num0 * abs_den1)
     coef_5 = den0 * num1
@@ -87,7 +87,7 @@ def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     poly_7 = den0 * sign + x * (coef_25 + abs_x * (coef_26 + coef_27 * abs_x))
     poly_8 = num1 + x * (coef_3 + x * (coef_8 + x * (coef_11 + coef_16 * x)))
     term_4 = dy_dnum0 * (poly_8 - term_3 * poly_7)
-    dy_dx = torch.where(den < 1048576.0, term_2 * dy_dnum0, term_4)
+    dy_dx = torch.where(den < 2.0**20, term_2 * dy_dnum0, term_4)
     dy_dnum1 = dy_dnum0 * x
     dy_dnum2 = dy_dnum1 * x
     dy_dnum3 = dy_dnum2 * x
@@ -116,7 +116,7 @@ def curvatures(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     coef_2 = 6.0 * num3
     coef_3 = 12.0 * num4
     coef_4 = 20.0 * num5
-    coef_5 = 1.152921504606847e+18 * den0
+    coef_5 = 2.0**60 * den0
     coef_6 = 2.0 * abs_den1
     coef_7 = 3.0 * abs_den2
     coef_8 = 4.0 * abs_den3

@@ -18,14 +18,13 @@ def value(x, b):
     # These depend on no input.
     coef = 0.25 * b
 
-    # Rewritten by: conjugate, scaling.
+    # Rewritten by: conjugate, saturated root.
     term = 0.5 * x
-    shrink = _special.shrink(x)
-    term_2 = shrink * x
-    root = torch.sqrt(term_2 * term_2 + b * (shrink * shrink))
-    term_3 = 0.5 * (root * _special.unshrink(x))
-    term_4 = -coef * torch.reciprocal(term - term_3)
-    return torch.where(x < 0.0, term_4, term + term_3)
+    poly = b + x * x
+    chosen = torch.where(poly == float("inf"), torch.abs(x), torch.sqrt(poly))
+    term_2 = 0.5 * chosen
+    term_3 = -coef * torch.reciprocal(term - term_2)
+    return torch.where(x < 0.0, term_3, term + term_2)
 
 
 def slopes(x, b):
@@ -33,16 +32,14 @@ def slopes(x, b):
     # These depend on no input.
     coef = 0.25 * b
 
-    # Rewritten by: conjugate, scaling, limit at infinity.
-    shrink = _special.shrink(x)
-    term = shrink * x
-    root = torch.sqrt(term * term + b * (shrink * shrink))
-    den = root * _special.unshrink(x)
-    term_2 = torch.reciprocal(0.5 * x - 0.5 * den) * torch.reciprocal(den)
-    poly = 0.5 * (torch.reciprocal(root) * term) + 0.5
-    chosen = torch.where(x < 0.0, -coef * term_2, poly)
-    mask = torch.abs(x) == float("inf")
-    dy_dx = torch.where(mask, 0.5 * _special.sign(x) + 0.5, chosen)
+    # Rewritten by: conjugate, saturated root.
+    poly = b + x * x
+    sqrt_poly = torch.sqrt(poly)
+    inv_sqrt_poly = torch.reciprocal(sqrt_poly)
+    term = coef * (inv_sqrt_poly * torch.reciprocal(0.5 * x - 0.5 * sqrt_poly))
+    poly_is_inf = poly == float("inf")
+    term_2 = 0.5 * torch.where(poly_is_inf, _special.sign(x), inv_sqrt_poly * x)
+    dy_dx = torch.where(x < 0.0, -term, term_2 + 0.5)
     return (dy_dx,)
 
 

@@ -40,21 +40,6 @@ def erfc(x):
 
 
 @triton.jit
-def shrink(x):
-    """A power of two that brings the square of a large x into range, and otherwise 1."""
-    if x.dtype == tl.float64:
-        abs_x = tl.abs(x)
-        is_large = abs_x > 1.157920892373162e+77
-        fixed = tl.full(abs_x.shape, 2.191809349008403e-193, abs_x.dtype)
-        return tl.where(is_large, fixed, 1.0)
-    else:
-        abs_x = tl.abs(x)
-        is_large = abs_x > 4294967296.0
-        fixed = tl.full(abs_x.shape, 8.271806125530277e-25, abs_x.dtype)
-        return tl.where(is_large, fixed, 1.0)
-
-
-@triton.jit
 def sign(x):
     """The slope of |x|: -1 below zero, and 1 from zero on."""
     return tl.where(x < 0.0, tl.full(x.shape, -1.0, x.dtype), 1.0)
@@ -84,7 +69,7 @@ def sin(x):
     if x.dtype == tl.float64:
         abs_x = tl.abs(x)
         fixed = tl.full(abs_x.shape, 0.3183098861837907, abs_x.dtype)
-        half_turns = x * tl.where(abs_x < 4503599627370496.0, fixed, 0.0)
+        half_turns = x * tl.where(abs_x < 2.0**52, fixed, 0.0)
         n = primitives.rint(half_turns)
         term = 0.5 * n
         is_even = term == primitives.rint(term)
@@ -99,7 +84,7 @@ def sin(x):
     else:
         abs_x = tl.abs(x)
         fixed = tl.full(abs_x.shape, 0.3183098861837907, abs_x.dtype)
-        half_turns = x * tl.where(abs_x < 8388608.0, fixed, 0.0)
+        half_turns = x * tl.where(abs_x < 2.0**23, fixed, 0.0)
         n = primitives.rint(half_turns)
         term = 0.5 * n
         is_even = term == primitives.rint(term)
@@ -128,7 +113,7 @@ def cos(x):
     if x.dtype == tl.float64:
         abs_x = tl.abs(x)
         fixed = tl.full(abs_x.shape, 0.3183098861837907, abs_x.dtype)
-        half_turns = x * tl.where(abs_x < 4503599627370496.0, fixed, 0.0)
+        half_turns = x * tl.where(abs_x < 2.0**52, fixed, 0.0)
         n = primitives.rint(half_turns)
         term = 0.5 * n
         is_even = term == primitives.rint(term)
@@ -142,7 +127,7 @@ def cos(x):
     else:
         abs_x = tl.abs(x)
         fixed = tl.full(abs_x.shape, 0.3183098861837907, abs_x.dtype)
-        half_turns = x * tl.where(abs_x < 8388608.0, fixed, 0.0)
+        half_turns = x * tl.where(abs_x < 2.0**23, fixed, 0.0)
         n = primitives.rint(half_turns)
         term = 0.5 * n
         is_even = term == primitives.rint(term)
@@ -151,21 +136,6 @@ def cos(x):
         poly = 4.058709 + r2 * (-1.335212 + r2 * (0.23493731 + r2 * -0.024396325))
         wave = 1.0 + r2 * (-4.934802 + r2 * poly)
         return tl.where(is_even, wave, -1.0 * wave)
-
-
-@triton.jit
-def unshrink(x):
-    """1 / shrink(x)."""
-    if x.dtype == tl.float64:
-        abs_x = tl.abs(x)
-        is_large = abs_x > 1.157920892373162e+77
-        fixed = tl.full(abs_x.shape, 4.562440617622195e+192, abs_x.dtype)
-        return tl.where(is_large, fixed, 1.0)
-    else:
-        abs_x = tl.abs(x)
-        is_large = abs_x > 4294967296.0
-        fixed = tl.full(abs_x.shape, 1.2089258196146292e+24, abs_x.dtype)
-        return tl.where(is_large, fixed, 1.0)
 
 
 @triton.jit

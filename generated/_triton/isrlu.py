@@ -5,18 +5,15 @@ import triton
 import triton.language as tl
 
 from .._runtime.triton import primitives
-from . import _special
 
 
 @triton.jit
 def value(x, alpha):
     """y = Piecewise((x, x >= 0), (x/sqrt(alpha*x**2 + 1), True))"""
-    # x < 0. Rewritten by: scaling, limit at infinity.
-    shrink = _special.shrink(x)
-    term = shrink * x
-    term_2 = primitives.rsqrt(shrink * shrink + alpha * term * term) * term
+    # x < 0. Rewritten by: saturated root.
+    poly = alpha * x * x + 1.0
     coef = -1.0 * primitives.rsqrt(alpha)
-    y_left = tl.where(tl.abs(x) == float("inf"), coef, term_2)
+    y_left = tl.where(poly == float("inf"), coef, primitives.rsqrt(poly) * x)
     return tl.where(x < 0.0, y_left, x)
 
 

@@ -46,7 +46,7 @@ def slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     # Rewritten by: common denominator.
     poly = den0 + x * (den1 + x * (den2 + den3 * x))
     dy_dnum0 = primitives.reciprocal(tl.abs(x * poly) + 1.0)
-    sign = _special.sign(1.152921504606847e+18 * x * poly)
+    sign = _special.sign(2.0**60 * x * poly)
     term = dy_dnum0 * sign
     poly_2 = x * (coef_13 + x * (coef_15 + x * (coef_16 - coef_17 * x)))
     poly_3 = (coef_9 + dy_dnum0 * (coef_11 + poly_2) * sign) * x
@@ -87,7 +87,7 @@ def half_slopes(x, num0, num1, num2, num3, num4, num5, den0, den1, den2, den3):
     dy_dnum0 = primitives.reciprocal(tl.abs(x * poly) + 1.0)
     poly_2 = num0 + x * (num1 + x * (num2 + x * (num3 + x * (num4 + num5 * x))))
     term = dy_dnum0 * poly_2
-    sign = _special.sign(1.152921504606847e+18 * x * poly)
+    sign = _special.sign(2.0**60 * x * poly)
     term_2 = term * (den0 + x * (coef_5 + x * (coef_6 + coef_7 * x))) * sign
     poly_3 = num1 + x * (coef + x * (coef_2 + x * (coef_3 + coef_4 * x)))
     dy_dx = dy_dnum0 * (poly_3 - term_2)

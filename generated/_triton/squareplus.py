@@ -14,14 +14,13 @@ def value(x, b):
     # These depend on no input.
     coef = 0.25 * b
 
-    # Rewritten by: conjugate, scaling.
+    # Rewritten by: conjugate, saturated root.
     term = 0.5 * x
-    shrink = _special.shrink(x)
-    term_2 = shrink * x
-    root = primitives.sqrt(term_2 * term_2 + b * (shrink * shrink))
-    term_3 = 0.5 * (root * _special.unshrink(x))
-    term_4 = -1.0 * coef * primitives.reciprocal(term - term_3)
-    return tl.where(x < 0.0, term_4, term + term_3)
+    poly = b + x * x
+    chosen = tl.where(poly == float("inf"), tl.abs(x), primitives.sqrt(poly))
+    term_2 = 0.5 * chosen
+    term_3 = -1.0 * coef * primitives.reciprocal(term - term_2)
+    return tl.where(x < 0.0, term_3, term + term_2)
 
 
 @triton.jit
@@ -30,15 +29,11 @@ def slopes(x, b):
     # These depend on no input.
     coef = 0.25 * b
 
-    # Rewritten by: conjugate, scaling, limit at infinity.
-    shrink = _special.shrink(x)
-    term = shrink * x
-    poly = term * term + b * (shrink * shrink)
-    den = primitives.sqrt(poly) * _special.unshrink(x)
-    inv_den = primitives.reciprocal(0.5 * x - 0.5 * den)
-    term_2 = -1.0 * coef * (inv_den * primitives.reciprocal(den))
-    poly_2 = 0.5 * (primitives.rsqrt(poly) * term) + 0.5
-    chosen = tl.where(x < 0.0, term_2, poly_2)
-    poly_3 = 0.5 * _special.sign(x) + 0.5
-    dy_dx = tl.where(tl.abs(x) == float("inf"), poly_3, chosen)
+    # Rewritten by: conjugate, saturated root.
+    poly = b + x * x
+    rsqrt_poly = primitives.rsqrt(poly)
+    inv_den = primitives.reciprocal(0.5 * x - 0.5 * primitives.sqrt(poly))
+    chosen = tl.where(poly == float("inf"), _special.sign(x), rsqrt_poly * x)
+    term = -1.0 * coef * (rsqrt_poly * inv_den)
+    dy_dx = tl.where(x < 0.0, term, 0.5 * chosen + 0.5)
     return (dy_dx,)

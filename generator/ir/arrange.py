@@ -29,6 +29,7 @@ _DIRECT = (
 _BOUNDED = (sp.tanh, sp.erf, sp.sin, sp.cos, sp.atan, f.sgn, f.Series, f.Scale)
 _MAY_VANISH = (sp.exp, sp.erfc, f.erfc, f.sigmoid, f.bell)
 
+# Multiplies a tiny product before its sign is read, so that it does not underflow to zero.
 _LIFT = 2**60
 
 # A product: a coefficient free of the inputs, and how often each factor occurs.

@@ -116,6 +116,9 @@ class Listing:
 
     def _constant(self, value: float) -> tuple[str, int]:
         text = repr(value) if math.isfinite(value) else f'float("{value}")'
+        mantissa, exponent = math.frexp(value)
+        if mantissa == 0.5 and abs(exponent) > 20:
+            text = f"2.0**{exponent - 1}"
         spelled = self._dialect.constant.format(text)
         return spelled, _PRECEDENCE["neg"] if spelled.startswith("-") else _ATOM
 

@@ -14,7 +14,33 @@ from ...ir.program import Precision
 from .judge import Target, Trial
 from .overflow import dominant_term
 from .polynomials import split_off
-from .witness import Witness
+from .witness import Witness, known_sign
+
+
+def saturated_roots(form: Expr, trial: Trial) -> Expr:
+    """sqrt(a x**2 + c) as sqrt(a) |x| once the square overflows, when c is far below rounding."""
+    x = trial.inputs[0]
+    side = known_sign(trial, x)
+
+    def leading(power: Expr) -> Expr | None:
+        """The coefficient of x**2, if this is a root of a quadratic in x."""
+        if not (power.is_Pow and power.exp.is_Rational and power.exp.q == 2 and power.base.is_Add):
+            return None
+        if depends(power, trial.inputs[1:]) or not power.base.is_polynomial(x):
+            return None
+        quadratic = Poly(power.base, x)
+        return quadratic.LC() if quadratic.degree() == 2 else None
+
+    def saturate(node: Expr) -> Expr:
+        if (a := leading(node)) is not None and node.exp is S.Half:
+            return f.Where(f.Equal(node.base, oo), sqrt(a) * Abs(x), node)
+        for part in node.args if node.is_Mul and x in node.args else ():
+            if (a := leading(part)) is not None and part.exp == -S.Half:
+                ratio = f.Where(f.Equal(part.base, oo), (side or f.sgn(x)) / sqrt(a), x * part)
+                return node / x / part * ratio
+        return node
+
+    return bottom_up(form, saturate)
 
 
 def scaled_roots(form: Expr, trial: Trial) -> Expr:

@@ -39,7 +39,7 @@ APPROXIMATIONS: dict[str, Rule] = {
     "Gaussian tail": local_series.gaussian_tail,
 }
 # Applied to every form that fails, since they hide structure that the other rules need.
-FINISHES = {"scaling": finishes.scaled_roots, "guard for 0 * inf": finishes.guarded_products}
+ROOT_FINISHES = {"saturated root": finishes.saturated_roots, "scaling": finishes.scaled_roots}
 
 GLOBAL_STEPS = 4
 ROUNDS = 8
@@ -184,11 +184,18 @@ class Search:
         candidate = self._add(bare, bare)
         if (candidate.failures & self._finite).any():
             candidate = self._add(self._with_repaired_calls(bare), bare)
-        for name, finish in FINISHES.items():
-            if candidate.failures.any():
-                formula = finish(candidate.form.formula, self.trial)
-                if formula != candidate.form.formula:
-                    candidate = self._add(_after(candidate.form, name, formula), bare)
+        if not candidate.failures.any():
+            return
+        finished = [
+            self._add(
+                _after(candidate.form, name, finish(candidate.form.formula, self.trial)), bare
+            )
+            for name, finish in ROOT_FINISHES.items()
+        ]
+        for version in {each.form.formula: each for each in finished}.values():
+            if version.failures.any():
+                guarded = finishes.guarded_products(version.form.formula, self.trial)
+                self._add(_after(version.form, "guard for 0 * inf", guarded), bare)
 
     def _with_repaired_calls(self, form: Form) -> Form:
         """With each logarithm or function argument that fails on its own solved on its own.
