@@ -9,6 +9,8 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import sympy
+
 from .errors import Location, SymactError
 
 _USE_SYMPY = "import the function from sympy, as in `from sympy import exp`"
@@ -36,6 +38,15 @@ _KNOWN = [
         "a Python `if`, `and`, `or` or chained comparison cannot test a symbol",
         _USE_PIECEWISE,
     ),
+    (
+        "Relational|StrictGreaterThan|StrictLessThan|GreaterThan|LessThan|for [&|]",
+        "",
+        "a comparison is not a number, and & binds more tightly than < does",
+        "write Piecewise((a, (x > 0) & (x < 1)), (b, True))",
+    ),
+    ("", r"Piecewise\(\[", "Piecewise takes its pairs one by one, not as a list", _USE_PIECEWISE),
+    ("integer", r"range\(", "a setting is a symbol here, not a count", "use a plain number"),
+    ("recursion", "", "the formula calls itself", "name it apart from the SymPy function it uses"),
     ("ufunc", "", "a numpy function cannot take a symbol", _USE_SYMPY),
     ("Tensor", "", "a torch function cannot take a symbol", _USE_SYMPY),
     ("", r"\b(torch|F)\.\w", "a torch function cannot take a symbol", _USE_SYMPY),
@@ -52,7 +63,8 @@ def explained(file: str, tracing: Location | None = None) -> Iterator[None]:
         raise
     except SyntaxError as error:
         where = Location(error.filename or file, error.lineno or 1)
-        raise SymactError(error.msg, "save the file as valid Python, in UTF-8", where) from None
+        fix = "write valid Python in UTF-8: 2*x, x**2, a plain - for minus, and lam for lambda"
+        raise SymactError(error.msg, fix, where) from None
     except Exception as error:
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
         where = Location(file, frames[-1].lineno or 1) if frames else tracing or Location(file, 1)
@@ -60,8 +72,16 @@ def explained(file: str, tracing: Location | None = None) -> Iterator[None]:
         for message, code, cause, fix in _KNOWN if tracing else []:
             if re.search(message, str(error)) and (re.search(code, line) or (message and not line)):
                 raise SymactError(cause, fix, where) from None
-        fix = _USE_SYMPY if isinstance(error, NameError) else ""
+        fix = _import_advice(error.name or "") if isinstance(error, NameError) else ""
         raise SymactError(f"{type(error).__name__}: {error}", fix, where) from None
+
+
+def _import_advice(name: str) -> str:
+    if name in ("activation", "Param", "sigmoid", "softplus", "clamp", "claims"):
+        return f"add `from symact import {name}`"
+    if hasattr(sympy, name):
+        return f"add `from sympy import {name}`"
+    return "check the spelling, or make it an argument; for e**x, write exp(x)"
 
 
 def reject_silent_mistakes(formula: Callable[..., Any], symbols: Collection[str]) -> None:

@@ -21,6 +21,8 @@ def load(source: Path | None = None) -> list[Definition]:
         return list(dict.fromkeys(value for value in found if isinstance(value, Definition)))
     if not source.exists():
         raise SymactError(f"{source} does not exist", "name a Python file, or a folder of them")
+    if source.suffix == ".ipynb":
+        raise SymactError(f"{source} is a notebook", "call symact.build(definition) inside it")
     definitions = [definition for path in _files(source) for definition in _run(path)]
     if not definitions:
         raise SymactError(f"{source} defines no activation", "mark a formula with @activation")
@@ -49,14 +51,16 @@ def _files(source: Path) -> list[Path]:
 def _run(path: Path) -> list[Definition]:
     """Run a file as a script would be, so that it can import its neighbours."""
     folder, imported = path.resolve().parent, set(sys.modules)
-    sys.path.insert(0, str(folder))
+    # The folder, for `import base`, and its parent, for `from .base import ...`.
+    search_path, sys.path = sys.path, [str(folder), *sys.path, str(folder.parent)]
     try:
         with explained(str(path)), collecting() as definitions:
-            runpy.run_path(str(path), run_name=path.stem)
+            runpy.run_path(str(path), run_name=f"{folder.name}.{path.stem}")
     finally:
-        sys.path.remove(str(folder))
+        sys.path = search_path
         # Another source may have a neighbour of the same name.
         for name in set(sys.modules) - imported:
-            if Path(getattr(sys.modules[name], "__file__", None) or "/").parent == folder:
+            file = Path(getattr(sys.modules[name], "__file__", None) or "/")
+            if file.parent == folder or name == folder.name:
                 del sys.modules[name]
     return [definition for definition in definitions if definition.location.file == str(path)]

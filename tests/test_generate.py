@@ -126,12 +126,13 @@ def test_a_file_saved_on_windows_gives_the_same_package(encoding, source):
     assert generate(source, "--check") == 0
 
 
-def test_a_folder_of_definitions_may_import_one_another(tmp_path):
+@pytest.mark.parametrize("module", ["base", ".base", "definitions.base"])
+def test_a_folder_of_definitions_may_import_one_another(module, tmp_path):
     folder = tmp_path / "definitions"
     folder.mkdir()
     (folder / "base.py").write_text(SOURCE)
     gated = "from base import activation, other\n@activation\ndef glu(g, v): return other(g) * v\n"
-    (folder / "gated.py").write_text(gated)
+    (folder / "gated.py").write_text(gated.replace("base", module))
     assert generate(folder, "--backends", "torch") == 0
     proofs = sorted(path.stem for path in (tmp_path / "out/proofs").iterdir())
     assert proofs == ["bump", "glu", "other"]

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-pytest.importorskip("pip")
 pytest.importorskip("setuptools", minversion="77")
 
 ROOT = Path(__file__).parent.parent

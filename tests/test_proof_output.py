@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from proof_cases import proof_of, words
-from sympy import Abs, tanh
+from sympy import Abs, cos, tanh
 
 import symact.generated
 from symact import Param, activation
@@ -64,3 +64,13 @@ def test_latex_compiles_within_the_margins(tmp_path):
     (tmp_path / "proofs.tex").write_text(document, encoding="utf-8")
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "proofs.tex"]
     assert b"Overfull" not in subprocess.check_output(command, cwd=tmp_path)
+
+
+def test_a_swelling_wave_is_not_said_to_have_a_limit():
+    @activation
+    def gcu(x):
+        return x * cos(x)
+
+    text = words(proof_of(gcu))
+    assert "f′ swings down without bound" in text
+    assert "f′ → " not in text

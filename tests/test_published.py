@@ -78,6 +78,22 @@ def nested_clamps(x):
     return clamp((0.5 * u + 0.4 * u**2 + 0.003 * u**5) / (1 + Abs(0.2 * u**2 + u**4 / 99)), -4, 6)
 
 
+def setting_as_an_exponent(x, a=2.0):
+    return x / (1 + x**2) ** a
+
+
+def cancellation_in_a_scaled_exponential(z, κ=Param(1.0), λ=Param(1.0, positive=True)):
+    return (λ * exp(-κ * z) + 1) ** (-1 / λ)
+
+
+def waves_that_share_a_phase(x):
+    return sin(x) + sin(3 * x) / 3
+
+
+def infinite_curvature(x, p=Param(1.5, positive=True)):
+    return sign(x) * Abs(x) ** p
+
+
 def awkward_names(x, α=Param(0.5), S=Param(1.0), E=Param(0.1), beta=Param(0.3), coef=2.0, x2=3.0):
     return S * tanh(α * x) + E * coef * x**2 + softplus(beta) * x2
 
@@ -97,6 +113,10 @@ def awkward_names(x, α=Param(0.5), S=Param(1.0), E=Param(0.1), beta=Param(0.3),
         transcendental_breakpoint,
         constant_base,
         nested_clamps,
+        setting_as_an_exponent,
+        cancellation_in_a_scaled_exponential,
+        waves_that_share_a_phase,
+        infinite_curvature,
         awkward_names,
     ],
     ids=lambda formula: formula.__name__,

@@ -16,6 +16,7 @@ BACKENDS: dict[str, Backend] = {
 
 def select(names: Iterable[str] | None = None) -> tuple[Backend, ...]:
     """The named backends and those that they run through. None means all."""
+    names = names.split(",") if isinstance(names, str) else names
     wanted = set(BACKENDS if names is None else names)
     if unknown := sorted(wanted - set(BACKENDS)) or (not wanted and [""]):
         raise SymactError(

@@ -81,7 +81,7 @@ class Emulator:
         if op == "div":
             # A multiplication by the reciprocal, scaled so that the reciprocal stays normal.
             mantissa, exponent = np.frexp(operands[1])
-            return np.ldexp(operands[0] * (0.5 / mantissa), 1 - exponent)
+            return self._flushed(np.ldexp(operands[0] * (0.5 / mantissa), 1 - exponent))
         if op == "sigmoid":
             return self._flushed(1 / (1 + self._exp(-operands[0])))
         if op == "exp":

@@ -12,7 +12,7 @@ from sympy import Basic, Expr, Symbol, oo
 from sympy.functions.elementary.piecewise import ExprCondPair
 from sympy.logic.boolalg import ITE, BooleanAtom
 
-from ..algebra.functions import sigmoid, softplus
+from ..algebra.functions import bell, sigmoid, softplus
 from ..algebra.numbers import exact, exact_floats
 from ..algebra.trees import subexpressions
 from ..claims import Claim
@@ -28,7 +28,7 @@ FUNCTIONS = (
     *(sp.tanh, sp.sinh, sp.cosh, sp.erf, sp.erfc, sp.sin, sp.cos, sp.atan, sigmoid, softplus),
 )
 _STRUCTURE = (
-    *(sp.Add, sp.Mul, sp.Pow, Symbol, sp.Number, sp.NumberSymbol, ExprCondPair),
+    *(bell, sp.Add, sp.Mul, sp.Pow, Symbol, sp.Number, sp.NumberSymbol, ExprCondPair),
     *(sp.Rel, sp.And, sp.Or, sp.Not, ITE, BooleanAtom),
 )
 
@@ -53,7 +53,7 @@ def define(definition: Definition) -> Activation:
 def _define(definition: Definition) -> Activation:
     name, location = definition.name, definition.location
     class_name = definition.class_name or "".join(w[:1].upper() + w[1:] for w in name.split("_"))
-    if class_name == name:
+    if class_name == name and name.isidentifier():
         raise SymactError(
             f"the function and its class would both be called {name}",
             f"name the function {name.lower()}, and give class_name={name!r}",
@@ -236,8 +236,13 @@ def _check_formula(name: str, formula: Any, arguments: Sequence[Argument]) -> No
     known = {symbol for argument in arguments for symbol in argument.symbols}
     for node in nodes:
         if node.is_Symbol and node not in known:
-            fix = f"add it as an argument, as in {node}=Param(1.0), and use that argument"
+            fix = f"use the function's own argument, or add one, as in {node}=Param(1.0)"
             raise SymactError(f"the symbol {node} is not an argument of {name}", fix)
+        if isinstance(node, ExprCondPair) and (
+            not isinstance(node.expr, Expr) or node.cond.is_Symbol
+        ):
+            fix = "write each as (value, condition), as in Piecewise((x, x > 0), (0, True))"
+            raise SymactError(f"{tuple(node.args)} is not a branch of a Piecewise", fix)
         if node in (sp.I, sp.zoo, sp.nan) or isinstance(node, sp.re | sp.im | sp.arg):
             fix = "look for a division by zero, or a root or logarithm of a negative number"
             raise SymactError(f"{name} is not real: it contains {node}", fix)

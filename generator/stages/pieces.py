@@ -140,7 +140,11 @@ def _at_joint(
     if not all(agree(own, right, 0, s) and agree(left, right, -1, s) for s in shifts):
         return own
     if all(agree(*slopes, -1, shift) for shift in shifts):
-        return right
+        # As for sign(x) * |x|**1.5, where the point's own slope is right and only it stays finite.
+        curvature = derivative(slopes[1], x)
+        is_tame = all(agree(curvature, curvature, 1, shift) for shift in shifts)
+        own_is_right = all(agree(derivative(own, x), slopes[1], 0, shift) for shift in shifts)
+        return own if own_is_right and not is_tame else right
     exact_slopes = [slope.xreplace({x: at}) for slope in slopes]
     if any(map(symbols_in, exact_slopes)) and not any(s.has(nan, sp.zoo) for s in exact_slopes):
         return Where(Equal(*exact_slopes), right, own)

@@ -42,7 +42,9 @@ def _constants(
         start = parameters[p] + group * SIZES[p] if GROUPED[p] else parameters[p]
         for k in tl.static_range(tl.constexpr(SIZES[p])):
             coefficients += (tl.load(start + k).to(tl.float32),)
-    return coefficients + settings
+    for i in tl.static_range(len(settings)):
+        coefficients += (tl.full((), settings[i], tl.float32),)
+    return coefficients
 
 
 @triton.jit

@@ -70,6 +70,8 @@ class Extreme:
     value: Expr
     at: Expr
     is_attained: bool
+    # Approached only by the crests of a wave, so it is not a limit.
+    is_swing: bool = False
 
     def where(self, x: Symbol) -> Phrase:
         return say("at ${} = {}$" if self.is_attained else "as ${} → {}$", x, brief(self.at))
@@ -161,7 +163,7 @@ def _scanned(formula: Expr, x: Symbol, span: Span, unsettled: list[Expr]) -> Ite
         ]
         for end in (end for end in unsettled if _is_near(best[1], end, anchor)):
             if side * best[0] > 8 * (1 + max(calm, default=0)):
-                yield Extreme(side * oo, end, False)
+                yield Extreme(side * oo, end, False, is_swing=True)
 
 
 def _is_near(point: float, end: Expr, anchor: float) -> bool:

@@ -156,6 +156,9 @@ class Properties:
         return replace(rising, statement=say("$f$ is monotonic"), reason=reason)
 
     def reaches(self, name: str, extreme: Extreme) -> Phrase:
+        if extreme.is_swing:
+            way = "up" if extreme.value > 0 else "down"
+            return say(f"${name}$ swings {way} without bound {{}}", extreme.where(self.x))
         relation = "=" if extreme.is_attained else "→"
         return say(f"${name} {relation} {{}}$ {{}}", brief(extreme.value), extreme.where(self.x))
 

@@ -1,6 +1,7 @@
 """Rules for sums that cancel. Each takes a form and a witness, and yields equal forms."""
 
 from collections.abc import Callable, Iterator
+from functools import reduce
 
 from sympy import (
     Abs,
@@ -15,6 +16,7 @@ from sympy import (
     cosh,
     erf,
     exp,
+    gcd,
     log,
     pi,
     sin,
@@ -215,6 +217,27 @@ def offsets(form: Expr, witness: Witness) -> Iterator[Expr]:
     for node in witness.cancelling(form):
         if (new := Add(*map(in_term, node.args))) != node:
             yield form.xreplace({node: collected(multiplied_out(new), witness.inputs)})
+
+
+def multiple_angles(form: Expr, witness: Witness) -> Iterator[Expr]:
+    """sin(k u) from sin(u) and cos(u), so that every wave shares one rounding of the phase."""
+    waves = [n for n in witness.live(form) if isinstance(n, sin | cos)]
+    parts = [wave.args[0].as_coeff_Mul() for wave in waves]
+    if len({rest for _, rest in parts}) != 1:
+        return
+    unit = reduce(gcd, (multiple for multiple, _ in parts))
+    u = unit * parts[0][1]
+
+    def turned(k: int) -> tuple[Expr, Expr]:
+        if k == 1:
+            return sin(u), cos(u)
+        (s, c), (t, d) = turned(k // 2), turned(k - k // 2)
+        return Product(s * d + c * t), Product(c * d - s * t)
+
+    counts = [int(multiple / unit) for multiple, _ in parts]
+    if min(counts) > 0 and 1 < max(counts) <= 16:
+        pairs = zip(waves, counts, strict=True)
+        yield form.xreplace({wave: turned(k)[isinstance(wave, cos)] for wave, k in pairs})
 
 
 def _square(expr: Expr) -> Expr:

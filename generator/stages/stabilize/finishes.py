@@ -99,8 +99,11 @@ def guarded_products(form: Expr, trial: Trial) -> Expr:
             lost = np.isnan(trial.emulated(node, precision)) & trial.held_by[precision]
             for part in node.args if lost.any() else ():
                 base = part.base if part.is_Pow and part.exp.is_Integer and part.exp > 0 else part
-                # An input of exactly zero beats a logarithm, and anything in the other input.
-                wins = base in trial.inputs and (node.has(log) or len(trial.inputs) == 2)
+                # An input of exactly zero beats a logarithm, a root, and the other input.
+                has_root = any(p.is_Pow and not p.exp.is_Integer for p in node.args)
+                wins = base in trial.inputs and (
+                    node.has(log) or has_root or len(trial.inputs) == 2
+                )
                 if (_may_vanish(base) or wins) and (
                     trial.emulated(base, precision)[lost] == 0
                 ).any():

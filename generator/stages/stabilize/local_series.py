@@ -8,7 +8,7 @@ import mpmath
 from sympy import Abs, Add, Expr, Rational, S, Symbol, exp, log, sqrt
 
 from ...algebra.calculus import derivative, symbols_in
-from ...algebra.functions import Above, Below, Condition, Product, Series, Where, erfc
+from ...algebra.functions import Above, Below, Condition, Product, Series, Where, erfc, log1p
 from ...algebra.precise import value_at
 from ...algebra.recognise import recognise
 from ...algebra.trees import depends, subexpressions
@@ -39,6 +39,22 @@ def series(form: Expr, witness: Witness) -> Iterator[Expr]:
 def tail_series(form: Expr, witness: Witness) -> Iterator[Expr]:
     """Far out: a polynomial in 1/x, or in a small exponential."""
     yield from _expansions(form, witness, tail=True)
+
+
+def exponential_series(form: Expr, witness: Witness) -> Iterator[Expr]:
+    """log(1 + t) - t / (1 + t) as a series in t = c * exp(u), whatever c and u depend on."""
+    for node in witness.cancelling(form):
+        nodes = subexpressions(node)
+        smalls = [n.args[0] for n in nodes if isinstance(n, log1p) and n.args[0].has(exp)]
+        for t in [t for t in smalls if abs(witness.value(t)) < 0.5 and not node.has(Where)][:1]:
+            c, power = split_off(t, witness.inputs)
+            if not isinstance(power, exp):
+                continue
+            ratios = {n: (n.args[0] / power.args[0]).cancel() for n in nodes if isinstance(n, exp)}
+            in_t = node.xreplace({n: (T / c) ** k for n, k in ratios.items() if k.is_Integer})
+            chart = _Chart(t, T, -S.Half, S.Half, Below(Abs(t, evaluate=False), S.Half))
+            if (new := _expanded(in_t, T, chart)) is not None:
+                yield form.xreplace({node: Where(chart.condition, new, node)})
 
 
 def gaussian_tail(form: Expr, witness: Witness) -> Iterator[Expr]:

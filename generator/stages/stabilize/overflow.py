@@ -148,6 +148,18 @@ def derivative_in_inverse(form: Expr, witness: Witness) -> Iterator[Expr]:
     yield total.xreplace({t: 1 / x, sign: f.sgn(x)})
 
 
+def split_logarithm(form: Expr, witness: Witness) -> Iterator[Expr]:
+    """log(a / b) as log|a| - log|b|, where the ratio leaves the range before its logarithm."""
+
+    def split(node: Expr) -> Expr:
+        if not isinstance(node, log) or 1e-30 < abs(witness.value(node.args[0])) < 1e30:
+            return node
+        parts = (p.args if p.is_Pow else (p, 1) for p in Mul.make_args(node.args[0]))
+        return Add(*(n * log(Abs(base, evaluate=base.is_number)) for base, n in parts))
+
+    yield bottom_up(form, split)
+
+
 def distribution(form: Expr, witness: Witness) -> Iterator[Expr]:
     """Small factors taken into a sum, which may overflow where the product does not."""
     for node in [n for n in witness.live(form) if n.is_Mul and witness.is_wrong(n)][-2:]:
@@ -199,7 +211,8 @@ def true_division(form: Expr, witness: Witness) -> Iterator[Expr]:
         below = [p for p in parts if p.is_Pow and p.exp.is_negative and witness.is_wrong(p)]
         above = [p for p in parts if not (p.is_Pow and p.exp.is_negative)]
         if below and above:
-            base = below[0].base ** min(-below[0].exp, S.One)
+            power = -below[0].exp
+            base = below[0].base ** (min(power, S.One) if power.is_Rational else power)
             top = min(above, key=lambda part: _mismatch(part, base, witness))
             top = top.base if top.is_Pow and top.exp.is_Integer else top
             yield form.xreplace({node: node / top * base * f.Quotient(top, base)})

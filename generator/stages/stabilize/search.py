@@ -25,9 +25,11 @@ IDENTITIES: dict[str, Rule] = {
     "reflection": cancellation.reflection,
     "exponentials": cancellation.exponentials,
     "offset": cancellation.offsets,
+    "multiple angles": cancellation.multiple_angles,
     "increment": increments.from_origin,
     "log1p": cancellation.logarithms,
     "dominant term": overflow.dominant_term,
+    "split logarithm": overflow.split_logarithm,
     "distribution": overflow.distribution,
     "balanced product": overflow.balanced_products,
     "true division": overflow.true_division,
@@ -36,6 +38,7 @@ IDENTITIES: dict[str, Rule] = {
 APPROXIMATIONS: dict[str, Rule] = {
     "series": local_series.series,
     "tail series": local_series.tail_series,
+    "series in an exponential": local_series.exponential_series,
     "Gaussian tail": local_series.gaussian_tail,
 }
 # Applied to every form that fails, since they hide structure that the other rules need.

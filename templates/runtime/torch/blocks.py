@@ -19,8 +19,8 @@ class MLP(nn.Module):
     """`down_proj(act_fn(up_proj(x)))`, which keeps one hidden-size tensor for backward.
 
     Args:
-        activation: a one-input activation of this package: its name, function or class, or a
-            module, which is then used as it is.
+        activation: a one-input activation of this package: its name, function or class, or one
+            of its modules, which is then used as it is.
         out_features: by default `in_features`.
         dtype: that of the Linears. The activation's parameters are float32.
         options: for the activation: `num_groups`, `init`, `learnable`, and its own arguments.
