@@ -15,7 +15,7 @@ from ...algebra.quadrature import switches
 from ...algebra.roots import zeros
 from ...algebra.trees import Path, decision_tree
 from ...errors import SymactError
-from ...ir.program import Node, Precision
+from ...ir.program import Node, Precision, Routine
 from ...ir.symbolic import to_sympy
 from ...model import Activation, Lowered, Piece, Pieces, Wrt
 from .exact.identities import vanishing, within
@@ -98,7 +98,7 @@ def _emitted(lowered: Lowered) -> Iterator[Candidate]:
     variables = activation.variables
     symbols = {symbol.name: symbol for symbol in variables + activation.settings}
     pairs = [(variables[i], variables[j]) for i, j in lowered.pairs]
-    routines = (
+    routines: tuple[tuple[Routine, Sequence[Wrt]], ...] = (
         (lowered.value, [()]),
         *(
             (routine, [(variable,) for variable in variables])
