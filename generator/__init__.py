@@ -30,7 +30,8 @@ _HOMES = {
     "sigmoid": ".algebra.functions",
     "softplus": ".algebra.functions",
 }
-__all__ = sorted(_HOMES)
+# A star import leaves out what needs an extra or a framework.
+__all__ = sorted({*_HOMES, "claims"} - {"fit", "plot", "plot_learned"})
 
 
 def __getattr__(name: str) -> Any:
@@ -42,4 +43,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return list(__all__)
+    return sorted({*_HOMES, *__all__})

@@ -150,3 +150,11 @@ def test_build_is_safe_when_processes_share_a_cold_cache(tmp_path):
     runs = [subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) for _ in range(3)]
     assert [float(run.communicate()[0]) for run in runs] == [6.75] * 3
     assert len(list(Path(tmp_path, "packages").iterdir())) == 1
+
+
+def test_a_star_import_needs_no_extra_and_no_framework():
+    code = (
+        "from symact import *; import sys; activation, Param, claims, clamp\n"
+        "assert not {'torch', 'scipy', 'matplotlib'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
