@@ -3,7 +3,7 @@
 import published
 import pytest
 from random_formulas import random_definition
-from sympy import Abs, Max, Min, cosh, exp, log, oo, sign, sin, sinh, sqrt, tanh
+from sympy import Abs, Max, Min, Piecewise, cosh, exp, log, oo, sign, sin, sinh, sqrt, tanh
 
 from symact import Param, activation, clamp, sigmoid, softplus
 from symact.definition import Definition
@@ -86,6 +86,18 @@ def cancellation_in_a_scaled_exponential(z, κ=Param(1.0), λ=Param(1.0, positiv
     return (λ * exp(-κ * z) + 1) ** (-1 / λ)
 
 
+def power_that_underflows_alone(x, a=1.0):
+    return Piecewise((x, x >= 0), (x / (1 + Abs(x)) ** a, True))
+
+
+def algebraic_tail_in_a_gate(gate, val):
+    return (gate + sqrt(gate**2 + 4)) / 2 * val
+
+
+def curvature_that_overflows_beside_one_that_does_not(gate, val):
+    return sigmoid(gate) * sqrt(Max(val, 0))
+
+
 def waves_that_share_a_phase(x):
     return sin(x) + sin(3 * x) / 3
 
@@ -115,6 +127,9 @@ def awkward_names(x, α=Param(0.5), S=Param(1.0), E=Param(0.1), beta=Param(0.3),
         nested_clamps,
         setting_as_an_exponent,
         cancellation_in_a_scaled_exponential,
+        power_that_underflows_alone,
+        algebraic_tail_in_a_gate,
+        curvature_that_overflows_beside_one_that_does_not,
         waves_that_share_a_phase,
         infinite_curvature,
         awkward_names,

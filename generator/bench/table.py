@@ -34,4 +34,4 @@ def lines(result: Result, width: int) -> Iterator[str]:
 
 
 def _line(name: str, width: int, figures: Sequence[str], notes: str) -> str:
-    return f"{name:{width}}{''.join(f'{figure:>10}' for figure in figures)}  {notes}".rstrip()
+    return f"{name:{width}}{''.join(f' {figure:>9}' for figure in figures)}  {notes}".rstrip()

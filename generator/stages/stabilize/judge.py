@@ -1,7 +1,7 @@
 """Scoring a form: its emulated error at each point of a piece, as a share of what is allowed."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 import mpmath
@@ -202,7 +202,7 @@ class Target:
             parts = [trial.columns[s] * trial.exact(slope) for s, slope in self.excuses.items()]
             moved = np.nansum(np.abs([np.zeros_like(self.truth), *parts]), axis=0)
             self.scale = np.abs(self.truth) + np.where(trial.at_infinity, 0, moved)
-        self.floor = ABSOLUTE * (np.maximum(trial.size, 1) if len(trial.inputs) == 2 else 1)
+        self.floor = self.floor_at(trial.columns)
         phase = np.abs([np.zeros_like(self.truth), *map(trial.exact, self.phases)]).max(axis=0)
         self._spinning = (phase > PERIODIC_REACH) & ~trial.at_infinity
         limits = trial.at_infinity & self.has_limits & ~np.isnan(self.truth)
@@ -218,6 +218,15 @@ class Target:
             finite &= ~trial.far_from_defaults | self.is_ambitious
             finite &= ~on_a_kink
             self._judged[precision] = (finite | limits) & trial.held_by[precision]
+
+    def floor_at(self, columns: Mapping[Symbol, Floats]) -> Floats:
+        """The absolute error allowed. What underflows in one input is multiplied by the other."""
+        first, *others = (np.abs(columns[x]) for x in self.trial.inputs)
+        if not others or not symbols_in(self.formula) >= set(self.trial.inputs):
+            return np.full_like(first, ABSOLUTE)
+        # Nothing underflows at a second input of ordinary size, so then the first is no excuse.
+        first = first * ((others[0] > 12) | (others[0] < 1e-3) | (not self.is_ambitious))
+        return ABSOLUTE * np.maximum(np.maximum(first, others[0]), 1)
 
     def relative(self, precision: Precision) -> float:
         return SECOND_ORDER_RELATIVE if self.order == 2 else RELATIVE[precision]

@@ -55,7 +55,21 @@ def dominant_term(form: Expr, witness: Witness) -> Iterator[Expr]:
             return size * Abs(rest, evaluate=False) if isinstance(node, Abs) else f.sgn(sign * rest)
         return node
 
-    yield bottom_up(scaled(form), _exponentials_merged)
+    far = bottom_up(scaled(form), _exponentials_merged)
+    yield far
+    yield bottom_up(far, lambda node: _powers_merged(node, witness.inputs))
+
+
+def _powers_merged(expr: Expr, inputs: tuple[Symbol, ...]) -> Expr:
+    """x * |x|**-a as one power, since |x|**-a alone may underflow."""
+    parts = Mul.make_args(expr)
+    for x in (x for x in inputs if x in parts):
+        signs = {x: S.One, -x: -S.One, Abs(x): f.sgn(x)}
+        for part in parts:
+            if part.is_Pow and part.base in signs and not part.exp.is_Integer:
+                rest = (other for other in parts if other not in (x, part))
+                return Mul(signs[part.base], part.base ** (part.exp + 1), *rest)
+    return expr
 
 
 def _small_logistic(call: Expr, witness: Witness) -> Expr:

@@ -12,7 +12,7 @@ from ...algebra.precise import Points, as_float
 from ...ir.emulate import Emulator
 from ...ir.program import Precision
 from .grid import Row, samples
-from .judge import ABSOLUTE, PERIODIC_REACH, Floats, Target, Trial, arranger, on_path
+from .judge import PERIODIC_REACH, Floats, Target, Trial, arranger, on_path
 
 _STEP = 2.0**-20
 _SUSPECTS = 6
@@ -84,7 +84,7 @@ class Probe:
             for phase in target.phases:
                 judged &= np.abs(self._run(phase, Precision.DOUBLE)) <= PERIODIC_REACH
             at = np.flatnonzero(judged)
-            floor = ABSOLUTE * np.maximum(size * (len(inputs) == 2), 1)
+            floor = target.floor_at(self._columns)
             gap, wide = (np.broadcast_to(v, size.shape)[at] for v in (np.abs(narrow - wide), wide))
             scale, relative = np.abs(wide), target.relative(Precision.SINGLE)
             node = arranger(inputs, Precision.DOUBLE).node(form)
