@@ -47,9 +47,7 @@ class Torch:
         self, function: Function, arrays: Sequence[Any], weights: Sequence[Any], again: bool = False
     ) -> Sequence[Any]:
         """The gradients of the weighted results. `again` says that they will be differentiated."""
-        # A zero weight on a result that has rightly overflowed would give NaN.
-        weighted = zip(function(*arrays), weights, strict=True)
-        pairs = [(y, w) for y, w in weighted if y.requires_grad and w.any()]
+        pairs = [(y, w) for y, w in zip(function(*arrays), weights, strict=True) if y.requires_grad]
         if not pairs:
             return [torch.zeros_like(array) for array in arrays]
         results, live = [y for y, _ in pairs], [w.detach() for _, w in pairs]

@@ -87,11 +87,13 @@ class Subject:
         ones = framework.array(np.ones(size * len(variables)), self._form.name)
         given = [ones, *self._arrays(arguments, copies), *self._arrays(arguments, picks)]
         columns = self._columns(arguments, framework.run(twice, given))
-        return {
+        found = {
             (a, b): columns[b][i * size : (i + 1) * size]
             for i, a in enumerate(variables)
             for b in variables
         }
+        # Our own zero weight on an infinite (b, b) spoils (a, b), and (b, a) is the same number.
+        return {(a, b): np.where(np.isinf(found[b, b]), found[b, a], found[a, b]) for a, b in found}
 
     def _caller(
         self, arguments: list[Argument], settings: dict[str, float]
