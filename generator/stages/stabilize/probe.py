@@ -101,9 +101,9 @@ class Probe:
                     nan=1e300,
                     posinf=1e300,
                 )
-                at, gap, wide, scale, errors = (
-                    v[errors > margin] for v in (at, gap, wide, scale, errors)
-                )
+                bad = errors > margin
+                at, errors = at[bad], errors[bad]
+                gap, wide, scale = gap[bad], wide[bad], scale[bad]
         rows: list[Row] = []
         position = np.sum([self._columns[x][at] for x in inputs], axis=0)
         while len(rows) < _SUSPECTS and errors.max(initial=0) > margin:
