@@ -50,6 +50,14 @@ def depends(expr: Expr, symbols: Iterable[Symbol]) -> bool:
     return not symbols_in(expr).isdisjoint(symbols)
 
 
+def is_plain_formula(expr: Expr) -> bool:
+    """Whether it is only arithmetic and functions, with none of the stabilizer's own nodes."""
+    return all(
+        not node.args or node.is_Add or node.is_Mul or node.is_Pow or node.is_Function
+        for node in subexpressions(expr)
+    )
+
+
 def decision_tree(
     leaves: Sequence[tuple[Path, Expr]],
     choose: Callable[[Condition, Expr, Expr], Expr] = Where,

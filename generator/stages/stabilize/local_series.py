@@ -11,7 +11,7 @@ from ...algebra.calculus import derivative, symbols_in
 from ...algebra.functions import Above, Below, Condition, Product, Series, Where, erfc, log1p
 from ...algebra.precise import value_at
 from ...algebra.recognise import recognise
-from ...algebra.trees import depends, subexpressions
+from ...algebra.trees import depends, is_plain_formula, subexpressions
 from ...ir.program import Precision
 from ...ir.series import T, fit
 from .polynomials import multiplied_out, split_off
@@ -97,7 +97,7 @@ def _variables(node: Expr, x: Symbol, witness: Witness) -> list[tuple[Expr, Expr
     if not depends(node, [x]):
         return []
     inner = [n.args[0] for n in subexpressions(node) if n.is_Function or n.is_Pow]
-    linear = [u for u in inner if depends(u, [x]) and all(map(_is_arithmetic, subexpressions(u)))]
+    linear = [u for u in inner if depends(u, [x]) and is_plain_formula(u)]
     linear = [u for u in linear if not depends(derivative(u, x), witness.inputs)]
     moving = [u for u in linear if symbols_in(u) != {x}]
     poles = [n.base for n in subexpressions(node) if n.is_Pow and n.exp.is_negative]
@@ -113,10 +113,6 @@ def _variables(node: Expr, x: Symbol, witness: Witness) -> list[tuple[Expr, Expr
         if slope != 0 and (u - slope * x - offset).expand() == 0:
             found.append((u, (T - offset) / slope))
     return found
-
-
-def _is_arithmetic(node: Expr) -> bool:
-    return not node.args or node.is_Add or node.is_Mul or node.is_Pow or node.is_Function
 
 
 def _near_charts(u: Expr, x_of_u: Expr, x: Symbol, witness: Witness) -> Iterator[_Chart]:

@@ -1,11 +1,11 @@
 """Solving one piece: each of its formulas in turn, searching and probing until a form holds."""
 
 import numpy as np
-from sympy import Expr, nan
+from sympy import nan
 
 from ...algebra.calculus import derivative
 from ...algebra.recognise import recognise
-from ...algebra.trees import subexpressions
+from ...algebra.trees import is_plain_formula
 from ...model import Derivation, Form, Wrt
 from .judge import Target, Trial
 from .probe import Probe
@@ -107,13 +107,6 @@ class PieceSolver:
     def _from_lower_order(self, wrt: Wrt) -> list[Form]:
         """The derivative of a form that worked, which often works too, and shares its parts."""
         lower = self.solved.get(wrt[:-1]) if wrt else None
-        if lower is None or not lower.rules or not _is_smooth(lower.formula):
+        if lower is None or not lower.rules or not is_plain_formula(lower.formula):
             return []
         return [Form(recognise(derivative(lower.formula, wrt[-1])), lower.rules)]
-
-
-def _is_smooth(formula: Expr) -> bool:
-    return all(
-        not node.args or node.is_Add or node.is_Mul or node.is_Pow or node.is_Function
-        for node in subexpressions(formula)
-    )
